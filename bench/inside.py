@@ -61,8 +61,13 @@ def add_a_year() -> None:
             for r, p in pairs
             for _ in range(EVENTS_A_REQUEST)
         )
-    with connection.cursor() as cursor:
-        cursor.execute("ANALYZE")
+
+
+def analyse() -> None:
+    """What PostgreSQL's autovacuum does within a minute or so of a large change."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("VACUUM ANALYZE")
 
 
 def print_paths(request_id: int) -> None:

@@ -54,13 +54,14 @@ def _reads(url: str, side: int, api: requests.Session, browser: requests.Session
         session = api if path.startswith("api/") else browser
         if (found := session.get(f"{url}/{path}").text.count(("x10", "nid0")[side])) < rows:
             raise RuntimeError(f"{url}/{path} names {found} nodes, not {rows}.")
-        runs = (3, 0) if rows == DEVICES else (21, 4)
+        runs = (3, 0) if rows == DEVICES else (41, 20)
         figures[work] = measure.median(lambda: session.get(f"{url}/{path}").raise_for_status(), *runs)  # noqa: B023
     return figures
 
 
 def _tenantry(state: Path, database: str) -> dict[str, float]:
     with full_site(state, database, DEVICES, TENANTS) as site:
+        site.inside("analyse()")
         figures = _reads(site.portal.url, 0, authorised(f"Bearer {site.api.token}"), site.browser())
         figures[MEMORY] = measure.largest_child_mib(site.portal.pid("web"))
         serial = itertools.count()

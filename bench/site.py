@@ -26,8 +26,14 @@ def xnames(count: int) -> list[str]:
     return [f"x{1000 + n // 256}c{n // 32 % 8}s{n // 4 % 8}b{n // 2 % 2}n{n % 2}" for n in range(count)]
 
 
-def signed_in(url: str, username: str, password: str) -> requests.Session:
+def _session() -> requests.Session:
     session = requests.Session()
+    session.trust_env = False  # looking for a proxy would be timed with each call
+    return session
+
+
+def signed_in(url: str, username: str, password: str) -> requests.Session:
+    session = _session()
     form = session.get(f"{url}/login/").text
     token = re.findall(r'name="csrfmiddlewaretoken" value="([^"]+)"', form)[0]
     fields = {"csrfmiddlewaretoken": token, "username": username, "password": password}
@@ -37,7 +43,7 @@ def signed_in(url: str, username: str, password: str) -> requests.Session:
 
 
 def authorised(authorization: str) -> requests.Session:
-    session = requests.Session()
+    session = _session()
     session.headers.update({"Authorization": authorization, "Accept": "application/json"})
     return session
 

@@ -62,10 +62,21 @@ class Paging(serializers.Serializer):
     format = serializers.ChoiceField(["json", "csv"], default="json", help_text="CSV has every row.")
 
 
+PAGING = Paging()  # building one takes longer than using it
+
+
 class Endpoint(viewsets.ViewSet):
     renderer_classes = [JSONRenderer]
     content_negotiation_class = AlwaysJSON
     lookup_value_converter = "int"
+
+    def dispatch(self, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        """View and response refer to themselves, which would keep every answer until the next collection."""
+        response = super().dispatch(*args, **kwargs)
+        if isinstance(response, Response):
+            response.render().renderer_context.clear()
+        vars(self).clear()
+        return response
 
     @property
     def user(self) -> User:
@@ -80,14 +91,16 @@ class ListingEndpoint(Endpoint):
 
     def list(self, request: Request) -> HttpResponseBase:
         params = request.query_params
-        paging = Paging().run_validation(params)
+        paging = PAGING.run_validation(params)
         queryset = self.listing.select(self.user, params)
         if paging["format"] == "csv":
             return csv_response(self.listing, queryset, self.user, params)
-        end = paging["offset"] + min(paging["limit"], MOST_ROWS)
-        count = queryset.count()
+        start, limit = paging["offset"], min(paging["limit"], MOST_ROWS)
+        end = start + limit
+        rows = self.listing.rows(queryset[start:end], self.user, params)
+        is_last = len(rows) < limit and (rows or not start)  # which saves searching again, to count
+        count = start + len(rows) if is_last else queryset.count()
         following = replace_query_param(request.build_absolute_uri(), "offset", end) if end < count else None
-        rows = self.listing.rows(queryset[paging["offset"] : end], self.user, params)
         return Response({"count": count, "next": following, "results": rows})
 
     def retrieve(self, request: Request, pk: int) -> Response:

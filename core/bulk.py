@@ -4,22 +4,37 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
+import orjson
 from django.db import connections, models
 
 T = TypeVar("T")
-MOST_PARAMETERS = 20_000  # SQLite stops at 32,766 a statement
+Rows = TypeVar("Rows", bound=models.QuerySet)
 
 
-def batched(items: Iterable[T], size: int = MOST_PARAMETERS) -> Iterator[list[T]]:
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
     iterator = iter(items)
     while batch := list(islice(iterator, size)):
         yield batch
 
 
-def among(queryset: "models.QuerySet[Any, T]", field: str, values: Iterable[Any]) -> Iterator[T]:
-    """The rows whose `field` is one of any number of values."""
-    for batch in batched(values):
-        yield from queryset.filter(**{f"{field}__in": batch})
+class OneOf(models.Lookup):
+    """Like `__in`, with all values in one parameter. One each is slow, and SQLite stops at 32,766."""
+
+    prepare_rhs = False
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        column, params = self.process_lhs(compiler, connection)
+        return f"{column} = ANY(%s)", [*params, self.rhs]
+
+    def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        column, params = self.process_lhs(compiler, connection)
+        return f"{column} IN (SELECT value FROM json_each(%s))", [*params, orjson.dumps(self.rhs).decode()]
+
+
+def among(queryset: Rows, field: str, values: Iterable[int | str | None]) -> Rows:
+    """The rows whose `field` is one of any number of ids or names."""
+    listed = list(values)
+    return queryset.filter(OneOf(models.F(field), listed)) if listed else queryset.none()
 
 
 def update(rows: Sequence[models.Model], names: Sequence[str]) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from operator import or_
+from itertools import chain, product
+from operator import itemgetter, or_
 from typing import Any
 
 import orjson
@@ -11,12 +12,13 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 
 from core import tables
-from core.bulk import batched
+from core.bulk import among, batched
 from core.errors import Invalid
 from core.models import User
 
 Row = dict[str, Any]
 Params = Mapping[str, str]
+CSV_BATCH = 1000
 
 
 @dataclass(frozen=True)
@@ -97,16 +99,23 @@ class Listing:
     def rows(self, queryset: QuerySet, user: User, params: Params) -> list[Row]:
         stored = [column for column in self.columns if column.source is not None]
         names = [column.name for column in stored]
-        rows = [dict(zip(names, row, strict=True)) for row in queryset.values_list(*(c.path for c in stored))]
+        rows = [dict(zip(names, row)) for row in queryset.values_list(*(c.path for c in stored))]  # noqa: B905
         self.complete(rows, user, params)
         return rows
 
     def csv(self, queryset: QuerySet, user: User, params: Params) -> Iterator[str]:
         names = [column.name for column in self.columns]
+        nested = [column.name for column in self.columns if column.type in (dict, list, object)]
+
+        def flattened(ids: list[int]) -> Iterator[Sequence[object]]:
+            rows = self.rows(among(queryset, "pk", ids), user, params)
+            for name, row in product(nested, rows):
+                row[name] = _cell(row[name])
+            return map(itemgetter(*names), rows)
+
         # Ids first, so that rows that come or go meanwhile can't shift the batches.
-        batches = batched(list(queryset.values_list("pk", flat=True)), 2000)
-        rows = (row for ids in batches for row in self.rows(queryset.filter(pk__in=ids), user, params))
-        return tables.csv_lines(names, ([_cell(row[name]) for name in names] for row in rows))
+        batches = batched(list(queryset.values_list("pk", flat=True)), CSV_BATCH)
+        return tables.csv_lines(names, chain.from_iterable(map(flattened, batches)))
 
     def _order(self, ordering: str) -> tuple[str, str]:
         sign = "-" if ordering.startswith("-") else ""
@@ -117,7 +126,7 @@ class Listing:
 
 
 def _cell(value: Any) -> Any:
-    return (orjson.dumps(value).decode() if value else "") if isinstance(value, dict | list) else value
+    return (orjson.dumps(value).decode() if value else "") if isinstance(value, (dict, list)) else value
 
 
 listings: dict[str, Listing] = {}

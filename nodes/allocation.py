@@ -102,10 +102,7 @@ class Allocator:
             for sighting in expected:
                 sighting.offered = covered(sighting)
             Sighting.objects.bulk_create(expected, ignore_conflicts=True)
-        sightings = self.target.sightings
-        return [
-            node for batch in bulk.batched(names) for node in candidates(sightings.filter(name__in=batch))
-        ]
+        return candidates(bulk.among(self.target.sightings.all(), "name", names))
 
     def _refuse_outstaying(self, nodes: list[Candidate]) -> None:
         clashes = {node.name: clash for node in nodes if (clash := self.stock.clash(node))}

@@ -23,9 +23,11 @@ stages: list[Callable[[], set[int]]] = []
 
 def release(pool: Pool, node_ids: Collection[int], *, drain: bool = False) -> list[Sighting]:
     """Give these nodes of the pool back."""
-    for batch in bulk.batched(node_ids):
-        pool.claims.filter(node__in=batch, state=State.BOOKED).delete()
-        pool.claims.filter(node__in=batch, state=State.HELD).update(state=State.RELEASING, drain=drain)
+    if not node_ids:
+        return []
+    leaving = bulk.among(pool.claims.all(), "node", node_ids)
+    leaving.filter(state=State.BOOKED).delete()
+    leaving.filter(state=State.HELD).update(state=State.RELEASING, drain=drain)
     return list(bulk.among(pool.target.sightings.select_related("node"), "node", node_ids))
 
 
@@ -35,8 +37,8 @@ def assign(pool: Pool, chosen: list[Sighting]) -> Resize:
     had = {node_id for node_id, state in states.items() if state in Claim.WANTED}
     dropped = release(pool, had - {sighting.node_id for sighting in chosen})
     added = [sighting for sighting in chosen if sighting.node_id not in had]
-    for batch in bulk.batched(sighting.node_id for sighting in added if sighting.node_id in states):
-        pool.claims.filter(node__in=batch, state=State.RELEASING).update(
+    if returning := states.keys() & {sighting.node_id for sighting in added}:
+        bulk.among(pool.claims.filter(state=State.RELEASING), "node", returning).update(
             state=State.HELD, drain=False, evict=False
         )
     holder = {"pool": pool, "tenant": pool.tenant, "tenant_name": pool.tenant.name if pool.tenant else ""}
@@ -82,8 +84,9 @@ def hand_over(pool_ids: Collection[int] | None = None) -> set[int]:
     rows = claims.exclude(node__in=OCCUPIED).order_by("-pk").values_list("node", "pk", "pool")
     # Two claims are due on one node only after the clock was set back. The older goes first.
     ready = {node_id: (pk, pool_id) for node_id, pk, pool_id in rows if pk not in waiting}.values()
-    for batch in bulk.batched(pk for pk, _ in ready):
-        Claim.objects.filter(pk__in=batch).update(state=State.HELD, starts=timezone.now())
+    bulk.among(Claim.objects.all(), "pk", (pk for pk, _ in ready)).update(
+        state=State.HELD, starts=timezone.now()
+    )
     return touched | {pool_id for _, pool_id in ready}
 
 
@@ -94,8 +97,8 @@ def _end_released() -> set[int]:
     for part in Contribution.objects.filter(record__in=releasing):
         for node_id in part.nodes:
             releasing[part.record_id].pop(node_id, None)
-    for batch in bulk.batched(pk for claims in releasing.values() for pk in claims.values()):
-        Claim.objects.filter(pk__in=batch).update(state=State.ENDED, ends=timezone.now())
+    if ended := [pk for claims in releasing.values() for pk in claims.values()]:
+        bulk.among(Claim.objects.all(), "pk", ended).update(state=State.ENDED, ends=timezone.now())
     return {pool_id for pool_id, claims in releasing.items() if claims and pool_id}
 
 

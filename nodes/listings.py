@@ -5,6 +5,7 @@ from django.db.models import Case, F, Q, QuerySet, Value, When
 from django.utils import timezone
 
 from core import hostlist, listing
+from core.bulk import among
 from core.listing import Column, Filter, Params, Row
 from core.models import User
 from nodes import claims
@@ -25,6 +26,13 @@ STATES = {
     & ~Q(pk__in=Sighting.objects.filter(missing_since=None).values("node")),
     "maintenance": ~Q(maintenance=""),
 }
+CURRENT_CLAIMS = Claim.objects.exclude(state=Claim.State.ENDED).values_list(
+    "node", "state", "tenant_name", "pool__name"
+)
+SIGHTINGS = Sighting.objects.values_list(
+    "node", "target__name", "name", "role", "offered", "healthy", "missing_since"
+)
+UNKNOWN = {"tenant": None, "pool": None, "role": "", "offered": False, "healthy": False}
 
 
 def _sighted(name: str, lookup: str) -> Filter:
@@ -87,38 +95,40 @@ class Nodes(listing.Listing):
         return Node.objects.filter(pk__in=access.visible(user, OCCUPYING, "pool__tenant").values("node"))
 
     def search(self, text: str) -> Q:
-        by_any_name = Q(pk__in=Sighting.objects.filter(name__icontains=text).values("node"))
-        return Q(name__icontains=text) | by_any_name | Q(serial=text.lower()) | Q(uuid=text.lower())
+        own = Node.objects.filter(Q(name__icontains=text) | Q(serial=text.lower()) | Q(uuid=text.lower()))
+        on_targets = Sighting.objects.filter(name__icontains=text)
+        return Q(pk__in=own.values("pk").union(on_targets.values("node"), all=True))
 
     def complete(self, rows: list[Row], user: User, params: Params) -> None:
-        ids = [row["id"] for row in rows]
-        holders, booked = {}, set()
-        current = Claim.objects.filter(node__in=ids).exclude(state=Claim.State.ENDED)
-        for node_id, state, tenant, pool in current.values_list("node", "state", "tenant_name", "pool__name"):
+        by_id, target = {row["id"]: row for row in rows}, params.get("target")
+        for row in rows:
+            row.update(UNKNOWN, names={})
+        present, booked = set(), set()
+        for node_id, seen_on, name, role, offered, healthy, missing in among(SIGHTINGS, "node", by_id):
+            row = by_id[node_id]
+            row["names"][seen_on] = name
+            if seen_on == target:
+                row["name"] = name
+            if not missing:
+                present.add(node_id)
+                row["role"] = row["role"] or role
+                row["offered"] |= offered
+                row["healthy"] |= healthy
+        for node_id, state, tenant, pool in among(CURRENT_CLAIMS, "node", by_id):
             if state == Claim.State.BOOKED:
                 booked.add(node_id)
             else:
-                holders[node_id] = tenant, pool
-        seen = defaultdict(list)
-        columns = ("node", "target__name", "name", "role", "offered", "healthy", "missing_since")
-        for node_id, *sighting in Sighting.objects.filter(node__in=ids).values_list(*columns):
-            seen[node_id].append(sighting)
-        for row in rows:
-            sightings = seen[row["id"]]
-            present = [sighting for sighting in sightings if sighting[5] is None]
-            row["names"] = names = {sighting[0]: sighting[1] for sighting in sightings}
-            row["name"] = names.get(params.get("target"), row["name"])
-            row["tenant"], row["pool"] = holders.get(row["id"], (None, None))
-            row["role"] = present[0][2] if present else ""
-            row["offered"] = any(sighting[3] for sighting in present)
-            row["healthy"] = any(sighting[4] for sighting in present)
-            row["state"] = _state(row, missing=bool(sightings) and not present, booked=row["id"] in booked)
+                by_id[node_id].update(tenant=tenant, pool=pool)
+        for node_id, row in by_id.items():
+            row["state"] = _state(row, node_id in present, node_id in booked)
 
 
-def _state(row: Row, *, missing: bool, booked: bool) -> str:
-    if missing or row["maintenance"]:
-        return "missing" if missing else "maintenance"
-    if row["pool"] or booked:
+def _state(row: Row, is_present: bool, is_booked: bool) -> str:
+    if row["names"] and not is_present:
+        return "missing"
+    if row["maintenance"]:
+        return "maintenance"
+    if row["pool"] or is_booked:
         return "held" if row["pool"] else "booked"
     return "free" if row["offered"] else "not offered"
 

@@ -120,11 +120,10 @@ class NodeKind(kinds.Kind):
         """Forget what was said of a node. The node goes too, if no target lists it and nobody has had it."""
         self._attach(changes)
         ids = [change.record.pk for change in changes]
-        for batch in bulk.batched(ids):
-            nodes = Node.objects.filter(pk__in=batch)
-            nodes.update(spec=None)
-            listed = Sighting.objects.filter(missing_since=None).values("node")
-            nodes.filter(claims=None).exclude(pk__in=listed).delete()
+        nodes = bulk.among(Node.objects.all(), "pk", ids)
+        nodes.update(spec=None)
+        listed = Sighting.objects.filter(missing_since=None).values("node")
+        nodes.filter(claims=None).exclude(pk__in=listed).delete()
         inventory.recompute(ids)
 
     def review(self, changes: list[Change], draft: Draft) -> None:

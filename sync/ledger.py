@@ -71,7 +71,7 @@ class Ledger:
         with Site.lock():
             self.lease.check()  # what an overtaken worker knows is out of date
             versions = Resource.objects.values_list("pk", "generation", "due_at")
-            now = {row[0]: row[1:] for row in bulk.among(versions, "pk", [resource.pk for resource in moved])}
+            now = {row[0]: row[1:] for row in bulk.among(versions, "pk", _ids(moved))}
             current = [r for r in moved if r.pk in now and now[r.pk][0] == r.generation]
             for resource in current:
                 if (due_at := now[resource.pk][1]) != self.stored[resource.pk]["due_at"]:
@@ -115,20 +115,22 @@ class Ledger:
             was.update(zip(SAVED, snapshot(resource), strict=True))
         settled = [resource for resource in changed["status"] if resource.status == Status.LIVE]
         informed = set(
-            bulk.among(Contribution.objects.values_list("record", flat=True), "resource", changed["facts"])
+            bulk.among(
+                Contribution.objects.values_list("record", flat=True), "resource", _ids(changed["facts"])
+            )
         )
-        for batch in bulk.batched(settled):
-            parts = Contribution.objects.filter(resource__in=batch)
+        if settled:
+            parts = bulk.among(Contribution.objects.all(), "resource", _ids(settled))
             parts.filter(share__isnull=True).delete()
             parts.filter(releasing__isnull=False).update(releasing=None)
-        for batch in bulk.batched(gone):
-            Resource.objects.filter(pk__in=[resource.pk for resource in batch]).only("pk").delete()
+        if gone:
+            bulk.among(Resource.objects.only("pk"), "pk", _ids(gone)).delete()
         # Another target's worker may have cleared a blocker since we read it, and found nobody to wake.
         awaited = {resource.blocker for resource in changed["blocker"]} - {""}
         unready = Resource.objects.exclude(status=Status.LIVE).values_list("ref", flat=True)
         cleared = awaited.difference(bulk.among(unready, "ref", awaited))
-        for refs in bulk.batched(cleared.union(resource.ref for resource in settled + gone)):
-            doorbell.wake(Resource.objects.filter(status=Status.WAITING, blocker__in=refs))
+        if refs := cleared.union(resource.ref for resource in settled + gone):
+            doorbell.wake(bulk.among(Resource.objects.filter(status=Status.WAITING), "blocker", refs))
         if any(resource.abandon for resource in gone):  # what we let go now counts as someone else's
             Target.objects.filter(pk=self.target.pk).update(survey_due_at=timezone.now())
         self._log()
@@ -149,6 +151,10 @@ class Ledger:
             for (action, subject, tenant_id, request_id, type, message, facts), keys in self._events.items()
         )
         self._events.clear()
+
+
+def _ids(resources: list[Resource]) -> list[int]:
+    return [resource.pk for resource in resources]
 
 
 def _announce(step: Resource) -> None:

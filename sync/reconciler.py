@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Min, QuerySet
 from django.utils import timezone
 
-from core.bulk import batched
+from core.bulk import among, batched
 from core.models import Site
 from sync import compare, observing, outcomes, pausing
 from sync.clients import verified_client
@@ -140,9 +140,10 @@ class Pass:
         if self.nested or self.sickness:
             return
         # Those that this pass has loaded stay its own: two copies of one would overwrite each other.
-        ids = [pk for pk, now in fresh.values_list("pk", "generation") if self.generations.get(pk) != now]
-        for batch in batched(ids):
-            Pass(self.target, self.lease, client=self.client).run(fresh.filter(pk__in=batch))
+        if ids := [
+            pk for pk, now in fresh.values_list("pk", "generation") if self.generations.get(pk) != now
+        ]:
+            Pass(self.target, self.lease, client=self.client).run(among(fresh, "pk", ids))
 
     def _cleared(self, type: ResourceType, batch: list[Edit]) -> list[Edit]:
         """The edits that may be sent now. What they claim is saved first, so a crash loses nothing."""

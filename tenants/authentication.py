@@ -1,7 +1,6 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Q
 from django.utils import timezone
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import authentication, exceptions, permissions
@@ -10,6 +9,7 @@ from rest_framework.request import Request
 from core.models import User
 from tenants.models import Token
 
+TOKENS = Token.objects.filter(user__is_active=True).select_related("user")
 USE_RESOLUTION = timedelta(minutes=5)  # so that reading stays a read
 
 
@@ -18,11 +18,9 @@ class TokenAuthentication(authentication.TokenAuthentication):
 
     def authenticate_credentials(self, key: str) -> tuple[User, Token]:
         now = timezone.now()
-        valid = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), user__is_active=True)
-        try:
-            token = valid.select_related("user").get(digest=Token.digest_of(key))
-        except Token.DoesNotExist:
-            raise exceptions.AuthenticationFailed("The token is unknown, expired or revoked.") from None
+        token = next(iter(TOKENS.filter(digest=Token.digest_of(key))), None)
+        if token is None or (token.expires_at and token.expires_at <= now):
+            raise exceptions.AuthenticationFailed("The token is unknown, expired or revoked.")
         if token.last_used_at is None or now - token.last_used_at > USE_RESOLUTION:
             Token.objects.filter(pk=token.pk).update(last_used_at=now)
         token.user.only_tenant_id = token.tenant_id

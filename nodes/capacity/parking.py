@@ -17,9 +17,9 @@ HELD = Claim.objects.filter(state=Claim.State.HELD, node=OuterRef("node"))
 
 def set_parked(sighting_ids: Collection[int], parked: bool) -> set[int]:
     """Returns the targets to render."""
-    for batch in bulk.batched(sighting_ids):
-        Sighting.objects.filter(pk__in=batch).update(parked=parked)
-    return set(bulk.among(Sighting.objects.values_list("target", flat=True).distinct(), "pk", sighting_ids))
+    sightings = bulk.among(Sighting.objects.all(), "pk", sighting_ids)
+    sightings.update(parked=parked)
+    return set(sightings.values_list("target", flat=True).distinct())
 
 
 def _nodes_in(parts: QuerySet[Contribution]) -> set[int]:

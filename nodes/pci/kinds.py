@@ -82,8 +82,7 @@ class DeviceKind(kinds.Kind):
 
     def remove(self, changes: list[Change], draft: Draft) -> None:
         devices = [device for _, device in self._devices(changes) if device.pk]
-        for batch in bulk.batched(device.pk for device in devices):
-            Device.objects.filter(pk__in=batch).delete()
+        bulk.among(Device.objects.all(), "pk", (device.pk for device in devices)).delete()
         inventory.recompute({device.node_id for device in devices})
 
     def review(self, changes: list[Change], draft: Draft) -> None:
