@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from approvals import plans, policy, visibility
 from approvals.models import Approval, Request, Revision
-from core import audit
+from core import audit, bulk
 from core.errors import Conflict, Forbidden, Invalid, explain
 from core.models import Event, Record, Site, User
 from core.specs import Values, as_json
@@ -229,16 +229,18 @@ def _store(request: Request, outcome: plans.Outcome) -> None:
     founded = {change.tenant_name for change in changes} - {""}
     tenants = dict(Record.objects.filter(kind="tenant", key__in=founded).values_list("key", "pk"))
     request.revisions.all().delete()
-    Revision.objects.bulk_create(
-        Revision(
-            request=request,
-            kind=c.kind,
-            key=c.key,
-            tenant_id=tenants.get(c.tenant_name),
-            before=c.before,
-            after=c.after,
-        )
-        for c in changes
+    bulk.insert(
+        [
+            Revision(
+                request_id=request.pk,
+                kind=c.kind,
+                key=c.key,
+                tenant_id=tenants.get(c.tenant_name),
+                before=c.before,
+                after=c.after,
+            )
+            for c in changes
+        ]
     )
 
 

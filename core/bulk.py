@@ -1,7 +1,9 @@
 """Set-based helpers for work on thousands of rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import orjson
@@ -28,7 +30,7 @@ class OneOf(models.Lookup):
 
     def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
         column, params = self.process_lhs(compiler, connection)
-        return f"{column} IN (SELECT value FROM json_each(%s))", [*params, orjson.dumps(self.rhs).decode()]
+        return f"{column} IN (SELECT value FROM json_each(%s))", [*params, _json(self.rhs)]
 
 
 def among(queryset: Rows, field: str, values: Iterable[int | str | None]) -> Rows:
@@ -37,19 +39,57 @@ def among(queryset: Rows, field: str, values: Iterable[int | str | None]) -> Row
     return queryset.filter(OneOf(models.F(field), listed)) if listed else queryset.none()
 
 
-def update(rows: Sequence[models.Model], names: Sequence[str]) -> None:
+def update(rows: Sequence[models.Model], names: Collection[str]) -> None:
     """Save these fields of many rows. Django's `bulk_update` builds a CASE a field, which is far slower."""
     if not rows:
         return
-    meta, connection = rows[0]._meta, connections["default"]
-    quote = connection.ops.quote_name
+    meta = rows[0]._meta
     fields = [field for field in meta.concrete_fields if field.name in names]
-    assignments = ", ".join(f"{quote(str(field.column))} = %s" for field in fields)
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            f"UPDATE {quote(meta.db_table)} SET {assignments} WHERE {quote(str(meta.pk.column))} = %s",
-            [
-                [*(f.get_db_prep_save(getattr(row, f.attname), connection) for f in fields), row.pk]
-                for row in rows
-            ],
-        )
+    table, columns = meta.db_table, [f'"{field.column}"' for field in fields]
+    listed = ", ".join(columns)
+    _execute(
+        rows,
+        [*fields, meta.pk],
+        each=f"UPDATE {table} SET ({listed}) = ({', '.join(['%s'] * len(fields))}) WHERE id = %s",
+        together=f"UPDATE {table} SET ({listed}) = ROW({', '.join(f'new.{one}' for one in columns)}) "
+        f"FROM json_populate_recordset(NULL::{table}, %s) AS new WHERE {table}.id = new.id",
+    )
+
+
+def insert(rows: Sequence[models.Model]) -> None:
+    """Like `bulk_create` and several times as quick, but the rows don't learn their ids."""
+    if not rows:
+        return
+    meta = rows[0]._meta
+    fields = [field for field in meta.concrete_fields if not field.primary_key]
+    table, listed = meta.db_table, ", ".join(f'"{field.column}"' for field in fields)
+    _execute(
+        rows,
+        fields,
+        each=f"INSERT INTO {table} ({listed}) VALUES ({', '.join(['%s'] * len(fields))})",
+        together=f"INSERT INTO {table} ({listed}) SELECT {listed} FROM json_populate_recordset(NULL::{table}, %s)",
+    )
+
+
+def _execute(rows: Sequence[models.Model], fields: list[Any], *, each: str, together: str) -> None:
+    """SQLite is quickest with a statement for each row, and PostgreSQL with one for all."""
+    database, names = connections["default"], [field.attname for field in fields]
+    with database.cursor() as cursor:
+        if database.vendor == "sqlite":
+            columns = [_for_sqlite(field, map(attrgetter(field.attname), rows), database) for field in fields]
+            cursor.executemany(each, list(zip(*columns, strict=True)))
+            return
+        for batch in batched(rows, 5000):
+            cursor.execute(together, [_json([{name: getattr(row, name) for name in names} for row in batch])])
+
+
+def _for_sqlite(field: models.Field, values: Iterable[Any], database: Any) -> Iterable[Any]:
+    if isinstance(field, models.JSONField):
+        return (None if value is None else _json(value) for value in values)
+    if isinstance(field, models.DateTimeField):
+        return map(cache(database.ops.adapt_datetimefield_value), values)
+    return values
+
+
+def _json(value: Any) -> str:
+    return orjson.dumps(value, list, orjson.OPT_NON_STR_KEYS).decode()

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -76,6 +77,11 @@ def _span(item: str) -> Span:
 
 def fold(names: Iterable[str]) -> str:
     """A short text that expands to exactly these names."""
+    return _fold(frozenset(names))
+
+
+@lru_cache(maxsize=2)  # a plan speaks of the same nodes many times over
+def _fold(names: frozenset[str]) -> str:
     families: dict[tuple[str, ...], set[tuple[str, ...]]] = defaultdict(set)
     for name in names:
         parts = NUMBER.split(name)

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from django.db.models import F, QuerySet
+
 from core import bulk, hostlist
 from core.errors import Invalid
 from core.specs import Values
@@ -39,26 +41,26 @@ class Allocator:
 
     def choose(self) -> list[Candidate]:
         if self.stock.span.ends <= self.stock.now:  # past its end it gets nothing new
-            return [node for node in candidates(self.target.sightings.all()) if node.node_id in self.own]
+            return candidates(bulk.among(self.target.sightings.all(), "node", self.own))
         if (followed := self.platform.follows(self.pool)) is not None:
-            return [node for node in candidates(followed) if not self.stock.clash(node)]
+            return candidates(self.stock.unbooked(followed))
         if "nodes" in self.pool.spec:
             return self._named("nodes", hostlist.expand(self.pool.spec["nodes"]))
-        included = {node.pk for node in self._named("include", self.wishes.include)}
+        included = self._named("include", self.wishes.include)
         chosen: list[Candidate] = []
         for position, (field, count, sightings) in enumerate(self.platform.demands(self.pool)):
             # Needs and placement are about the main nodes, not the likes of login nodes.
             asked = {} if position else self.pool.spec
-            taken = {node.pk for node in chosen}
-            among = [node for node in candidates(sightings) if node.pk not in taken]
-            chosen += self._counted(field, count, among, asked, included)
-        if left_out := included - {node.pk for node in chosen}:
-            names = Sighting.objects.filter(pk__in=left_out).values_list("name", flat=True)
-            raise Invalid({"include": [f"The count leaves no place for {brief(names)}."]})
+            chosen += self._counted(field, count, _without(sightings, chosen), asked, included)
+        if left_out := {node.name for node in included} - {node.name for node in chosen}:
+            raise Invalid({"include": [f"The count leaves no place for {brief(left_out)}."]})
         return chosen
 
     def _named(self, field: str, names: Collection[str]) -> list[Candidate]:
-        found, stock = self._look_up(names), self.stock
+        if not names:
+            return []
+        found = self._look_up(names)
+        stock = self.stock.of(found)
         new = [node for node in found if node.node_id not in self.own]
         unoffered = set(names) - {node.name for node in found if node.offered or node.node_id in self.own}
         if self.privileged:
@@ -83,13 +85,14 @@ class Allocator:
             raise Invalid(
                 {field: [f"Already in another pool: {brief(taken)}. {self._when(found, len(found))}"]}
             )
-        self._refuse_outstaying(found)
+        _refuse_outstaying(stock, found)
         return found
 
     def _look_up(self, names: Collection[str]) -> list[Candidate]:
         """A node that an admin has given a name on the target can be asked for before it has joined."""
-        known = bulk.among(self.target.sightings.values_list("name", flat=True), "name", names)
-        if unknown := set(names).difference(known):
+        named = bulk.among(self.target.sightings.all(), "name", names)
+        found = candidates(named)
+        if unknown := set(names).difference(node.name for node in found):
             linked = Node.objects.filter(spec__names__has_key=self.target.name)
             expected = [
                 Sighting(
@@ -102,65 +105,59 @@ class Allocator:
             for sighting in expected:
                 sighting.offered = covered(sighting)
             Sighting.objects.bulk_create(expected, ignore_conflicts=True)
-        return candidates(bulk.among(self.target.sightings.all(), "name", names))
-
-    def _refuse_outstaying(self, nodes: list[Candidate]) -> None:
-        clashes = {node.name: clash for node in nodes if (clash := self.stock.clash(node))}
-        if clashes:
-            until = spans.stamp(min(clashes.values()).starts)
-            text = f"Another pool has booked {brief(clashes)} from {until}. End by then, or do without them."
-            raise Invalid({"ends": [text]})
+            return candidates(named)
+        return found
 
     def _counted(
-        self, field: str, count: int, among: list[Candidate], asked: Values, included: set[int]
+        self, field: str, count: int, sightings: QuerySet[Sighting], asked: Values, included: list[Candidate]
     ) -> list[Candidate]:
-        allowed = [node for node in among if node.name not in self.wishes.exclude]
-        kept = self._kept(count, allowed, asked, included)
-        if len(kept) == count:
+        kept = self._kept(count, sightings, asked, {node.node_id for node in included})
+        if not (wanted := count - len(kept)):
             return kept
-        ids, placement = {node.pk for node in kept}, asked.get("placement")
-        conditions = self.stock.conditions(asked.get("needs", {}))
-        if placement == "pack":
-            conditions.append(self._packing(kept))
-        fit, met = [node for node in allowed if node.pk not in ids], list[str]()
-        for condition in conditions:
-            fit, met = list(filter(condition.holds, fit)), [*met, condition.text]
-            if len(kept) + len(fit) < count:
-                found = f"{counted(len(kept) + len(fit), 'node')} {', '.join(met)}"
-                raise Invalid({field: [f"{self.target.name} has only {found}, and {count:,} are needed."]})
-        unbooked = (node for node in fit if not self.stock.clash(node))
-        free = self.stock.ranked(unbooked, among, kept if placement == "spread" else None)
-        wanted = count - len(kept)
+        others, placement = _without(sightings, kept), asked.get("placement")
+        free = self._allowed(self.stock.unbooked(others))
+        stock = self.stock.of(free)
+        for condition in self._conditions(stock, kept, asked):
+            free = list(filter(condition.holds, free))
+        free = stock.ranked(free, kept if placement == "spread" else None)
         if placement == "pack":
             free = _packed(free, wanted)
         if len(free) < wanted:
-            raise Invalid({field: [self._shortage(fit, len(free), wanted, one_rack=placement == "pack")]})
+            raise Invalid({field: [self._shortage(self._allowed(others), kept, asked, len(free), count)]})
         return kept + free[:wanted]
 
+    def _allowed(self, sightings: QuerySet[Sighting]) -> list[Candidate]:
+        return [node for node in candidates(sightings) if node.name not in self.wishes.exclude]
+
+    def _conditions(self, stock: Stock, kept: list[Candidate], asked: Values) -> list[needs.Condition]:
+        packing = [self._packing(kept)] if asked.get("placement") == "pack" else []
+        return stock.conditions(asked.get("needs", {})) + packing
+
     def _kept(
-        self, count: int, allowed: list[Candidate], asked: Values, included: set[int]
+        self, count: int, sightings: QuerySet[Sighting], asked: Values, included: set[int]
     ) -> list[Candidate]:
         """The nodes that it has, and those that it names. When it shrinks, broken and idle ones go first."""
-        kept = [node for node in allowed if node.node_id in self.own or node.pk in included]
+        kept = self._allowed(bulk.among(sightings, "node", self.own | included))
+        stock = self.stock.of(kept)
         if self.wishes.strict:
             for condition in needs.conditions(asked.get("needs", {})):
                 kept = list(filter(condition.holds, kept))
             if asked.get("placement") == "pack":
                 kept = list(filter(self._packing(kept).holds, kept))
         if not self.pool.started:  # nothing runs on them yet, so others will do as well
-            kept = [node for node in kept if not self.stock.clash(node)]
+            kept = [node for node in kept if not stock.clash(node)]
         if len(kept) > count:
             busy = self.platform.busy(self.pool)
-            kept = self.stock.ranked(kept, allowed, [] if asked.get("placement") == "spread" else None)
+            kept = stock.ranked(kept, [] if asked.get("placement") == "spread" else None)
             kept.sort(
                 key=lambda node: (
-                    node.pk not in included,
-                    bool(self.stock.clash(node)),
-                    not self.stock.in_service(node),
+                    node.node_id not in included,
+                    bool(stock.clash(node)),
+                    not stock.in_service(node),
                     node.name not in busy,
                 )
             )
-        self._refuse_outstaying(kept[:count])
+        _refuse_outstaying(stock, kept[:count])
         return kept[:count]
 
     def _packing(self, kept: list[Candidate]) -> needs.Condition:
@@ -169,7 +166,16 @@ class Allocator:
             return needs.Condition(f"in the pool's rack {rack}", lambda node: node.rack == rack)
         return needs.Condition("in a known rack", lambda node: bool(node.rack))
 
-    def _shortage(self, fit: list[Candidate], free: int, wanted: int, *, one_rack: bool) -> str:
+    def _shortage(
+        self, fit: list[Candidate], kept: list[Candidate], asked: Values, free: int, count: int
+    ) -> str:
+        """Why the count can't be met: the first condition that too few nodes meet, or else time."""
+        wanted, one_rack, met = count - len(kept), asked.get("placement") == "pack", list[str]()
+        for condition in self._conditions(self.stock, kept, asked):
+            fit, met = list(filter(condition.holds, fit)), [*met, condition.text]
+            if len(fit) < wanted:
+                found = f"{counted(len(kept) + len(fit), 'node')} {', '.join(met)}"
+                return f"{self.target.name} has only {found}, and {count:,} are needed."
         if one_rack and (most := max(Counter(node.rack for node in fit).values())) < wanted:
             return f"No rack has more than {counted(most, 'such node')}, and {wanted:,} are needed in one."
         where = " in any one rack" if one_rack else ""
@@ -182,6 +188,17 @@ class Allocator:
         if starts := self.stock.earliest(nodes, count, one_rack=one_rack):
             return f"The earliest start at which it can be met is {spans.stamp(starts)}."
         return "No later start would help, since pools with no end are in the way."
+
+
+def _without(sightings: QuerySet[Sighting], nodes: list[Candidate]) -> QuerySet[Sighting]:
+    return sightings.exclude(bulk.OneOf(F("pk"), [node.pk for node in nodes])) if nodes else sightings
+
+
+def _refuse_outstaying(stock: Stock, nodes: list[Candidate]) -> None:
+    if clashes := {node.name: clash for node in nodes if (clash := stock.clash(node))}:
+        until = spans.stamp(min(clashes.values()).starts)
+        text = f"Another pool has booked {brief(clashes)} from {until}. End by then, or do without them."
+        raise Invalid({"ends": [text]})
 
 
 def _packed(ranked: list[Candidate], count: int) -> list[Candidate]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from core import bulk
@@ -41,12 +41,13 @@ def assign(pool: Pool, chosen: list[Sighting]) -> Resize:
         bulk.among(pool.claims.filter(state=State.RELEASING), "node", returning).update(
             state=State.HELD, drain=False, evict=False
         )
-    holder = {"pool": pool, "tenant": pool.tenant, "tenant_name": pool.tenant.name if pool.tenant else ""}
-    Claim.objects.bulk_create(
-        Claim(node_id=sighting.node_id, state=State.BOOKED, **holder)
-        for sighting in added
-        if sighting.node_id not in states
-    )
+    holder = {
+        "pool_id": pool.pk,
+        "tenant_id": pool.tenant_id,
+        "tenant_name": pool.tenant.name if pool.tenant else "",
+    }
+    booking = holder | {"state": State.BOOKED, "starts": timezone.now()}
+    bulk.insert([Claim(node_id=one.node_id, **booking) for one in added if one.node_id not in states])
     return Resize(added, dropped, [sighting for sighting in chosen if sighting.node_id in had])
 
 
@@ -81,7 +82,11 @@ def hand_over(pool_ids: Collection[int] | None = None) -> set[int]:
     for gate in gates:
         held_back, records = gate(claims)
         waiting, touched = waiting | held_back, touched | records
-    rows = claims.exclude(node__in=OCCUPIED).order_by("-pk").values_list("node", "pk", "pool")
+    rows = (
+        claims.filter(~Exists(OCCUPIED.filter(node=OuterRef("node"))))
+        .order_by("-pk")
+        .values_list("node", "pk", "pool")
+    )
     # Two claims are due on one node only after the clock was set back. The older goes first.
     ready = {node_id: (pk, pool_id) for node_id, pk, pool_id in rows if pk not in waiting}.values()
     bulk.among(Claim.objects.all(), "pk", (pk for pk, _ in ready)).update(

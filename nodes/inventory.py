@@ -109,7 +109,7 @@ def _place(target: Target, sightings: list[Sighting]) -> None:
     nodes = Node.objects.bulk_create(Node(name=sighting.name, **sighting.hardware) for sighting in homeless)
     for sighting, node in zip(homeless, nodes, strict=True):
         sighting.node_id = node.pk
-    Sighting.objects.bulk_create(sightings)
+    bulk.insert(sightings)
 
 
 def recompute(node_ids: Collection[int]) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Count, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.utils import timezone
 
+from core.bulk import among
 from nodes.models import FOREVER, Claim, Pool
 
 
@@ -26,7 +27,11 @@ class Span(NamedTuple):
 
 def ahead(pool: Pool, now: datetime) -> Span:
     """What is left of a pool's span."""
-    return Span(now if pool.started or not pool.starts else max(pool.starts, now), pool.until)
+    return _ahead(now, pool.starts, pool.ends, pool.started)
+
+
+def _ahead(now: datetime, starts: datetime | None, ends: datetime | None, started: bool) -> Span:
+    return Span(now if started or not starts else max(starts, now), ends or FOREVER)
 
 
 def stamp(moment: datetime) -> str:
@@ -39,12 +44,18 @@ def next_minute(moment: datetime) -> datetime:
     return moment + (datetime.min.replace(tzinfo=UTC) - moment) % timedelta(minutes=1)
 
 
-def bookings(now: datetime, *, besides: int | None = None) -> dict[int, tuple[Span, ...]]:
-    """By node id, the spans for which pools hold it or have booked it."""
-    pools = Pool.objects.filter(removed=False).exclude(ends__lte=now).only("starts", "ends", "started")
-    spans = {pool.pk: ahead(pool, now) for pool in pools if pool.pk != besides}
+def of_pools(pools: QuerySet[Pool], now: datetime) -> dict[int, Span]:
+    """By id, what is left of the spans of those that have any left."""
+    rows = pools.filter(removed=False).exclude(ends__lte=now).values_list("pk", "starts", "ends", "started")
+    return {pk: _ahead(now, *times) for pk, *times in rows}
+
+
+def bookings(claims: QuerySet[Claim], now: datetime) -> dict[int, tuple[Span, ...]]:
+    """By node id, the spans for which these claims hold it or have booked it."""
+    pairs = list(claims.filter(state__in=Claim.WANTED).values_list("node", "pool"))
+    spans = of_pools(among(Pool.objects.all(), "pk", {pool_id for _, pool_id in pairs}), now)
     found: dict[int, tuple[Span, ...]] = defaultdict(tuple)
-    for node_id, pool_id in Claim.objects.filter(state__in=Claim.WANTED).values_list("node", "pool"):
+    for node_id, pool_id in pairs:
         if pool_id in spans:
             found[node_id] += (spans[pool_id],)
     return dict(found)

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from core import hostlist
+from core.bulk import Rows, among
 from nodes import needs, spans
 from nodes.models import HARDWARE, Claim, Pool, Sighting
 from nodes.needs import Condition
@@ -49,30 +51,51 @@ def candidates(sightings: QuerySet[Sighting]) -> list[Candidate]:
     return list(map(Candidate._make, sightings.values_list(*COLUMNS)))
 
 
+@dataclass
 class Stock:
-    def __init__(self, target: Target, span: Span, now: datetime, pool_id: int | None = None) -> None:
-        self.target, self.span, self.now, self.pool_id = target, span, now, pool_id
+    target: Target
+    span: Span
+    now: datetime
+    pool_id: int | None = None
+    node_ids: list[int] | None = None  # all that it will be asked about, where that is not the whole fleet
 
     @classmethod
     def for_pool(cls, pool: Pool) -> "Stock":
         now = timezone.now()
         return cls(pool.target, spans.ahead(pool, now), now, pool.pk)
 
+    def of(self, nodes: Iterable[Candidate]) -> "Stock":
+        """The same for these nodes alone, so that a small pool does not pay for a large fleet."""
+        return replace(self, node_ids=[node.node_id for node in nodes])
+
+    def _narrowed(self, rows: Rows) -> Rows:
+        return rows if self.node_ids is None else among(rows, "node", self.node_ids)
+
     @cached_property
     def bookings(self) -> dict[int, tuple[Span, ...]]:
-        return spans.bookings(self.now, besides=self.pool_id)
+        others = Claim.objects.exclude(pool=self.pool_id) if self.pool_id else Claim.objects.all()
+        return spans.bookings(self._narrowed(others), self.now)
+
+    def unbooked(self, sightings: QuerySet[Sighting]) -> QuerySet[Sighting]:
+        """Those with no clash."""
+        booked = spans.of_pools(Pool.objects.all(), self.now)
+        in_the_way = [pk for pk, span in booked.items() if pk != self.pool_id and span.overlaps(self.span)]
+        claims = among(Claim.objects.filter(state__in=Claim.WANTED), "pool", in_the_way)
+        return sightings.filter(~Exists(claims.filter(node=OuterRef("node"))))
 
     @cached_property
     def holders(self) -> dict[int, tuple[int, int]]:
         """By node id, the pool that is on it now, and that pool's target."""
         claims = Claim.objects.filter(state__in=Claim.OCCUPYING).values_list("node", "pool", "pool__target")
-        return {node_id: (pool_id, target_id) for node_id, pool_id, target_id in claims}
+        return {node_id: (pool_id, target_id) for node_id, pool_id, target_id in self._narrowed(claims)}
 
     @cached_property
     def elsewhere(self) -> dict[int, tuple[bool, int]]:
         """Of the nodes that another target has in use or on offer: whether they run there, and its id."""
-        others = OPEN_FOR_USE.exclude(target=self.target).values_list(
-            "node", "state", "target", "target__type"
+        others = (
+            self._narrowed(OPEN_FOR_USE)
+            .exclude(target=self.target)
+            .values_list("node", "state", "target", "target__type")
         )
         found = ((node_id, (platforms[type].runs(state), pk)) for node_id, state, pk, type in others)
         held = {node_id: (True, pk) for node_id, (_, pk) in self.holders.items() if pk != self.target.pk}
@@ -101,14 +124,12 @@ class Stock:
             Condition("in service", self.in_service),
         ]
 
-    def ranked(
-        self, nodes: Iterable[Candidate], among: list[Candidate], apart_from: list[Candidate] | None = None
-    ) -> list[Candidate]:
+    def ranked(self, nodes: list[Candidate], apart_from: list[Candidate] | None = None) -> list[Candidate]:
         """Best first: those that need no move, then those at hand, then the plainest hardware.
 
         With `apart_from`, nodes of one tier are dealt round the racks, to those with the fewest first.
         """
-        models = Counter(node.gpu_model for node in among if node.gpus)
+        models = self._gpu_models() if len({node.gpu_model for node in nodes if node.gpus}) > 1 else Counter()
         immediate = self.span.starts <= self.now
 
         def tier(node: Candidate) -> tuple:
@@ -128,6 +149,12 @@ class Stock:
             rounds[node] = sizes[node.rack]
             sizes[node.rack] += 1
         return sorted(ranked, key=lambda node: (places[node][0], rounds[node]))
+
+    def _gpu_models(self) -> Counter[str]:
+        """How many of the target's nodes have each."""
+        return Counter(
+            self.target.sightings.filter(node__gpus__gt=0).values_list("node__gpu_model", flat=True)
+        )
 
     def earliest(self, nodes: list[Candidate], count: int, *, one_rack: bool = False) -> datetime | None:
         """The first later start at which that many of these nodes are free for a span as long."""

@@ -112,6 +112,8 @@ class Outlook:
         self.shifts += shifts
 
     def save(self, request_id: int | None = None) -> None:
+        if not self.shifts:
+            return
         now = timezone.now()
         resources = list({shift.resource.ref: shift.resource for shift in self.shifts}.values())
         for resource in resources:
@@ -120,11 +122,14 @@ class Outlook:
             resource.status, resource.message, resource.blocker = Status.SYNCING, "", ""
             resource.since, resource.attempts, resource.final, resource.due_at = None, 0, False, now
         bulk.update([resource for resource in resources if resource.pk], RENDERED)
-        Resource.objects.bulk_create(resource for resource in resources if not resource.pk)
+        new = {resource.ref: resource for resource in resources if not resource.pk}
+        bulk.insert(list(new.values()))
+        for ref, pk in bulk.among(Resource.objects.values_list("ref", "pk"), "ref", new):
+            new[ref].pk = pk
         for contribution, resource in self._contributions:
             contribution.resource_id = resource.pk
         bulk.update([c for c, _ in self._contributions if c.pk], ("share", "releasing"))
-        Contribution.objects.bulk_create(c for c, _ in self._contributions if not c.pk)
+        bulk.insert([c for c, _ in self._contributions if not c.pk])
         doorbell.ring({resource.target_id for resource in resources})
 
 

@@ -45,9 +45,7 @@ def replacements(pool: Pool, names: Collection[str]) -> dict[Candidate, Candidat
     stock = Stock(pool.target, spans.ahead(pool, now), now)
     everything, roles = candidates(sightings), dict(sightings.values_list("pk", "role"))
     usable = stock.conditions({})
-    free = stock.ranked(
-        (n for n in everything if not stock.clash(n) and all(c.holds(n) for c in usable)), everything
-    )
+    free = stock.ranked([n for n in everything if not stock.clash(n) and all(c.holds(n) for c in usable)])
     found = {}
     for old in sorted((node for node in everything if node.name in names), key=lambda node: node.name):
         like = {name: getattr(old, name) for name in ("gpus", "gpu_model", "memory_gib", "cpus")}

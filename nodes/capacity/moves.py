@@ -58,8 +58,7 @@ def _cancel() -> set[int]:
 def _begin(due: QuerySet[Claim]) -> set[int]:
     shared = Sighting.objects.filter(node=OuterRef("node")).exclude(target=OuterRef("pool__target"))
     parked = Sighting.objects.filter(node=OuterRef("node"), parked=True)
-    still_held = Claim.objects.filter(state=Claim.State.HELD).values("node")
-    fresh = due.filter(Exists(shared) | Exists(parked), move=None).exclude(node__in=still_held)
+    fresh = due.filter(Exists(shared) | Exists(parked), ~Exists(parking.HELD), move=None)
     moves: list[Move] = []
     for pool in Pool.objects.filter(pk__in=fresh.values("pool")).order_by("pk"):
         if platforms[pool.target.type].follows(pool) is None:  # else the target chose nodes that it has
@@ -69,9 +68,10 @@ def _begin(due: QuerySet[Claim]) -> set[int]:
 
 
 def _planned(pool: Pool, fresh: QuerySet[Claim]) -> Iterator[Move]:
-    claim_ids, stock = dict(fresh.values_list("node", "pk")), Stock.for_pool(pool)
-    seen = sightings_of(claim_ids)
-    for node in candidates(pool.target.sightings.filter(node__in=fresh.values("node")).order_by("name")):
+    claim_ids = dict(fresh.values_list("node", "pk"))
+    nodes = candidates(bulk.among(pool.target.sightings.order_by("name"), "node", claim_ids))
+    seen, stock = sightings_of(claim_ids), Stock.for_pool(pool).of(nodes)
+    for node in nodes:
         source, held_on = stock.holders.get(node.node_id, (None, None))
         _, origin = stock.elsewhere.get(node.node_id, (False, None))
         to_park = [
@@ -197,9 +197,10 @@ def review(change: Change, resize: Resize, draft: Draft) -> None:
     pool = change.record
     if not resize.added or platforms[pool.target.type].follows(pool) is not None:
         return
-    stock, added = Stock.for_pool(pool), {one.pk for one in resize.added}
+    added = {one.pk for one in resize.added}
     booked = pool.target.sightings.filter(node__claims__pool=pool, node__claims__state=Claim.State.BOOKED)
     nodes = [node for node in candidates(booked) if node.pk in added]
+    stock = Stock.for_pool(pool).of(nodes)
     if moved := sorted(node.name for node in nodes if stock.must_move(node)):
         draft.decide([change.key, moved])
         draft.warn(

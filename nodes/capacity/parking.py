@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from core import bulk
 from nodes.capacity.models import Move
@@ -13,10 +13,18 @@ from sync.models import Contribution, Status, Target
 from sync.types import Want, renderer
 
 HELD = Claim.objects.filter(state=Claim.State.HELD, node=OuterRef("node"))
+ON_SEVERAL = (
+    Sighting.objects.values("node").alias(targets=Count("target")).filter(targets__gt=1).values("node")
+)
+TO_CLOSE = Sighting.objects.filter(
+    Exists(HELD.exclude(pool__target=OuterRef("target"))), node__in=ON_SEVERAL, offered=True, parked=False
+).values_list("pk", flat=True)
 
 
 def set_parked(sighting_ids: Collection[int], parked: bool) -> set[int]:
     """Returns the targets to render."""
+    if not sighting_ids:
+        return set()
     sightings = bulk.among(Sighting.objects.all(), "pk", sighting_ids)
     sightings.update(parked=parked)
     return set(sightings.values_list("target", flat=True).distinct())
@@ -33,14 +41,12 @@ def unsettled(record_id: int) -> set[int]:
 
 def follow_claims() -> set[int]:
     """Open held nodes where their pools are, and close them wherever else they have since been offered."""
-    held_elsewhere = Exists(HELD.exclude(pool__target=OuterRef("target")))
-    to_close = Sighting.objects.filter(held_elsewhere, offered=True, parked=False).values_list(
-        "pk", flat=True
-    )
-    return set_parked(list(to_close), True) | set_parked(list(_arrived()), False)
+    return set_parked(list(TO_CLOSE.all()), True) | set_parked(list(_arrived()), False)
 
 
 def _arrived() -> Iterator[int]:
+    if not Sighting.objects.filter(parked=True).exists():
+        return
     pool = HELD.filter(pool__target=OuterRef("target")).values("pool")
     parked = Sighting.objects.filter(parked=True).annotate(pool=pool).filter(pool__isnull=False)
     by_pool: dict[tuple[int, str], dict[int, int]] = defaultdict(dict)

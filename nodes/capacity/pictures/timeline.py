@@ -61,7 +61,7 @@ def _free(window: Span, target: str) -> list[Values]:
     offered = Sighting.objects.filter(offered=True, healthy=True, missing_since=None)
     offered = offered.filter(target__name=target) if target else offered
     nodes = Node.objects.filter(pk__in=offered.values("node"), maintenance="")
-    bookings = spans.bookings(window.starts)
+    bookings = spans.bookings(Claim.objects.all(), window.starts)
     for node_id in claims.OCCUPIED.values_list("node", flat=True):
         if not any(span.starts == window.starts for span in bookings.get(node_id, ())):  # on its way back
             bookings[node_id] = (
