@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -20,7 +21,7 @@ import yaml
 
 LOOPBACK = "127.0.0.1"
 NOT_PASSED_ON = {"accept-encoding", "connection", "content-length", "host", "keep-alive", "transfer-encoding"}
-QUESTIONS = ("/auth/tokens", "accessreviews", "dryRun=")  # sent as writes, and change nothing
+QUESTIONS = ("/auth/tokens", "accessreviews", "dryRun=", "git-upload-pack")  # posts that change nothing
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def relay(self) -> None:
         proxy = self.server.proxy
-        call = Call(self.command, self.path, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+        call = Call(self.command, self.path, body_of(self))
         if "watch=" in call.path:
             return self._stream(self._open(call))
         proxy.calls.append(call)
@@ -196,6 +197,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
+
+
+def body_of(request: BaseHTTPRequestHandler) -> bytes:
+    if "Transfer-Encoding" not in request.headers:
+        return request.rfile.read(int(request.headers.get("Content-Length", 0)))
+    body = b""
+    while size := int(request.rfile.readline(), 16):
+        body += request.rfile.read(size + 2)[:-2]
+    request.rfile.readline()
+    return body
 
 
 def _passed_on(headers: Any) -> dict[str, str]:
@@ -246,6 +257,8 @@ def shortens_lists(share: float) -> Fault:
 
     def shorten(call: Call, forward: Callable[[], Reply]) -> Reply:
         reply = forward()
+        if reply.headers.get("Content-Type", "").startswith("application/x-git-"):
+            return reply if call.writes else replace(reply, body=_fewer_refs(reply.body, share))
         if call.method != "GET" or reply.status != 200:
             return reply
         body = json.loads(reply.body)
@@ -254,6 +267,15 @@ def shortens_lists(share: float) -> Fault:
         return replace(reply, body=json.dumps(shortened(body)).encode())
 
     return shorten
+
+
+def _fewer_refs(body: bytes, share: float) -> bytes:
+    """Git's lines each start with their length, in four hex digits. The lengths 0 to 3 are separators."""
+    lines, stream = [], BytesIO(body)
+    while length := stream.read(4):
+        lines.append(length + stream.read(max(int(length, 16) - 4, 0)))
+    refs = [line for line in lines if line[44:].startswith((b" refs/", b" HEAD"))]
+    return b"".join(line for line in lines if line not in refs[int(len(refs) * share) :])
 
 
 def only(concerned: Callable[[Call], object], fault: Fault) -> Fault:

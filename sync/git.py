@@ -87,6 +87,16 @@ class Git(TargetType):
 
     def check(self, target: Target, client: "GitBranch") -> None:
         client.fetch() if target.spec["observe_only"] else client.check()
+        # The identity follows the branch, so that a copy which has fallen behind does not pass for it.
+        if target.identity and (head := client.head_beside(target.identity)):
+            Target.objects.filter(pk=target.pk, identity=target.identity).update(identity=head)
+
+    def identity(self, client: "GitBranch") -> str:
+        """A recent commit. The first one would take all history to find, and every fork has it."""
+        return client.fetch(may_be_new=True).commit
+
+    def recognises(self, client: "GitBranch", known: str) -> bool:
+        return bool(client.head_beside(known))
 
 
 @resource_type
@@ -126,6 +136,8 @@ class YamlFile(ResourceType):
                 results = {edit.key: self._observe(snapshot, edit.resource) for edit in group} | results
             except TargetError as error:
                 results |= {edit.key: error for edit in group}
+                if error.target_wide:
+                    return [results.get(edit.key, error) for edit in edits]
         return [results[edit.key] for edit in edits]
 
     def manifest(self, resource: Resource) -> Values:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, cast
 
-from dulwich.object_store import commit_tree_changes
+from dulwich.object_store import ObjectStoreGraphWalker, commit_tree_changes
 from dulwich.objects import Blob, Commit, ObjectID, Tree
 from dulwich.refs import HEADREF, Ref
 from dulwich.repo import MemoryRepo, Repo
@@ -76,6 +76,17 @@ class Snapshot:
         return tree[name] if name in tree else None  # noqa: SIM401 (a Tree has no `get`)
 
 
+class _Offer(ObjectStoreGraphWalker):
+    """Tells a server of one commit."""
+
+    def __init__(self, commit: str) -> None:
+        super().__init__([ObjectID(commit.encode())], lambda commit: [])
+        self.is_shared = False
+
+    def ack(self, sha: ObjectID) -> None:
+        self.is_shared = True
+
+
 class GitBranch:
     """Keeps the last snapshot, so reading a branch that has not moved only lists refs."""
 
@@ -86,13 +97,15 @@ class GitBranch:
         self.url, self.branch, self.access = url, branch, access or Access()
         self.author = f"Tenantry <{email or 'tenantry@localhost'}>"
         self._last = Snapshot(MemoryRepo(), None)
+        self._related = "", b""  # the last two commits that the server was seen to have at once
 
     def check(self) -> None:
         """Prove that we can read the branch and may start a push, without changing anything."""
         snapshot = self.fetch()
         self._send(snapshot, lambda refs: {})
 
-    def fetch(self) -> Snapshot:
+    def fetch(self, *, may_be_new: bool = False) -> Snapshot:
+        """Unless the repository `may_be_new`, one that had commits and now lists none is not believed."""
         last, objects = self._last, MemoryRepo()
 
         def wanted(refs: Mapping[Ref, ObjectID], depth: int | None = None) -> list[ObjectID]:
@@ -103,11 +116,31 @@ class GitBranch:
             head = refs.get(self.ref)
             if head is None and any(ref.startswith(b"refs/heads/") for ref in refs):
                 raise TargetError(Cause.ADDRESS, f"{self.url} has no branch {self.branch}. Create it first.")
+            if head is None and last.head and not may_be_new:
+                raise TargetError(Cause.GARBLED, f"{self.url} lists no branches, although it had some.")
             if head != last.head:
                 fetched = Snapshot(objects, head)
                 fetched._root()  # raises if the pack was cut short
                 self._last = last = fetched
         return last
+
+    def head_beside(self, commit: str) -> str:
+        """The branch's newest commit if the repository also has `commit`, on any branch or none. Else "".
+
+        We fetch no history to look in. But a server that is told what we have says whether it has it too.
+        """
+        head = self.fetch().head
+        if head and commit != head.decode() and (commit, head) != self._related:
+            offer = _Offer(commit)
+            with exchange(self.url, self.remote, self.access) as client:
+                # Version 2 of the protocol skips that answer when the pack is asked for in the same call.
+                client.fetch_pack(
+                    self.remote.path, lambda refs, depth=None: [head], offer, len, depth=1, protocol_version=0
+                )
+            if not offer.is_shared:
+                return ""
+            self._related = commit, head
+        return head.decode() if head else ""
 
     def commit(self, edits: Mapping[str, Edit], message: str) -> Snapshot:
         """Apply the edits to the newest files and push. If someone pushes first, start again from theirs."""
@@ -144,7 +177,8 @@ class GitBranch:
             self._refuse_checked_out_branch()
             pack: Any = snapshot.objects.generate_pack_data
             result = client.send_pack(self.remote.path.encode(), update, pack, progress=said.append)
-        refusal = (result.ref_status or {}).get(self.ref)
+        unsaid = None if self.remote.transport == "local" else "it gave no verdict"
+        refusal = (result.ref_status or {}).get(self.ref, unsaid)
         return refusal and " ".join([refusal, *b"".join(said).decode(errors="replace").split()])[:400]
 
     def _refuse_checked_out_branch(self) -> None:

@@ -4,8 +4,9 @@ import shlex
 import ssl
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from threading import Timer
 from typing import Any, Self
@@ -17,8 +18,9 @@ from dulwich.errors import GitProtocolError, HangupException, NotGitRepository
 
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.git_names import Remote
-from sync.drivers.http import CAUSES, reaching, retry_after
+from sync.drivers.http import CAUSES, reaching, read_until, retry_after
 
+LONGEST_CALL = 3  # times the timeout, however steadily the answer drips
 # ssh and the Git server behind it report a failure only as text.
 SSH_FAILURES = {
     "host key verification failed": Cause.CERTIFICATE,
@@ -48,7 +50,7 @@ class Access:
 @contextmanager
 def exchange(url: str, remote: Remote, access: Access) -> Iterator[client.GitClient]:
     """A client for one fetch or push. Whatever goes wrong inside is a TargetError."""
-    with _translated(url), _SSH(3 * access.timeout) as ssh:
+    with _translated(url), _SSH(LONGEST_CALL * access.timeout) as ssh:
         yield _client(url, remote, access, ssh)
 
 
@@ -79,11 +81,9 @@ def _translated(url: str) -> Iterator[None]:
         raise TargetError(Cause.ADDRESS, f"There is no Git repository at {url}.") from error
     except PermissionError as error:
         raise TargetError(Cause.RIGHTS, f"The worker's account may not write to {url}.") from error
-    except (TimeoutError, urllib3.exceptions.TimeoutError) as error:
+    except TimeoutError as error:
         raise TargetError(Cause.TIMEOUT, f"{url} did not answer in time.") from error
     except GitProtocolError as error:
-        if isinstance(error.__cause__, urllib3.exceptions.TimeoutError):
-            raise TargetError(Cause.TIMEOUT, f"{url} did not answer in time.") from error
         lines = error.stderr_lines if isinstance(error, HangupException) else None
         said = b" ".join(lines).decode(errors="replace") if lines else str(error)
         said = " ".join(said.replace("@@", "").split())
@@ -98,17 +98,20 @@ class _Pool(urllib3.PoolManager):
 
     def urlopen(self, method: str, url: str, redirect: bool = True, **options: Any) -> Any:  # type: ignore[override]
         server = urlsplit(url).netloc
-        with reaching(server):
-            response = super().urlopen(method, url, redirect=False, **options)
-        if response.status == 200 and response.headers.get("Content-Type", "").startswith(
-            "application/x-git-"
-        ):
-            return response
-        response.close()
+        deadline = time.monotonic() + LONGEST_CALL * self.connection_pool_kw["timeout"]
+        with reaching(server), closing(super().urlopen(method, url, redirect=False, **options)) as response:
+            kind = response.headers.get("Content-Type", "")
+            if response.status == 200 and kind.startswith("application/x-git-"):
+                body = BytesIO(b"".join(read_until(deadline, response)))
+                return urllib3.HTTPResponse(
+                    body, {"Content-Type": kind}, 200, preload_content=False, request_url=url
+                )
         cause = CAUSES.get(response.status, Cause.SERVER if response.status >= 500 else Cause.GARBLED)
         message = f"{server} answered {response.status} {response.reason}."
         if response.status == 200:
             message = f"{server} answered with a page, not as a Git server."
+        elif cause is Cause.LOGIN:
+            message += " Check the user name, and the password or token."
         elif cause is Cause.MISSING or response.get_redirect_location():
             cause, message = Cause.ADDRESS, f"{message} Give the address that git clone ends up at."
         raise TargetError(cause, message, retry_after=retry_after(response))

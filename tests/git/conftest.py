@@ -1,15 +1,12 @@
-"""Git's own server programs, behind TLS and behind SSH, on loopback."""
+"""Git's own server programs behind SSH, on loopback."""
 
 import asyncio
-import base64
 import os
 import shlex
-import ssl
 import subprocess
 import threading
 from contextlib import suppress
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import asyncssh
@@ -19,83 +16,6 @@ from sandbox.processes import free_port
 from sync.drivers.git_transport import Access
 
 SERVICES = {"git-upload-pack": "upload-pack", "git-receive-pack": "receive-pack"}
-
-
-class GitOverHttp(BaseHTTPRequestHandler):
-    """Checks the password, then hands the request to `git http-backend`. Only `writer` may push."""
-
-    def do_GET(self):
-        user, _, password = (
-            base64.b64decode(self.headers.get("Authorization", "")[6:]).decode().partition(":")
-        )
-        path, _, query = self.path.partition("?")
-        body = self.body()
-        if self.server.fault:
-            return self.server.fault(self)
-        if password != "open:sesame":
-            return self.answer(401)
-        if "receive-pack" in self.path and user != "writer":
-            return self.answer(403)
-        environment = {
-            "PATH": os.environ["PATH"],
-            "GIT_PROJECT_ROOT": str(self.server.root),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
-            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-            "REQUEST_METHOD": self.command,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "REMOTE_USER": user,
-        }
-        reply = subprocess.run(["git", "http-backend"], input=body, env=environment, capture_output=True)
-        head, _, content = reply.stdout.partition(b"\r\n\r\n")
-        headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-        return self.answer(int(headers.pop("Status", "200")[:3]), content, headers)
-
-    do_POST = do_GET
-
-    def body(self):
-        if "Transfer-Encoding" not in self.headers:
-            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        body = b""
-        while size := int(self.rfile.readline(), 16):
-            body += self.rfile.read(size + 2)[:-2]
-        self.rfile.readline()
-        return body
-
-    def answer(self, status, content=b"", headers=None):
-        self.send_response(status)
-        for name, value in {**(headers or {}), "Content-Length": len(content)}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(content)
-
-    def log_message(self, *arguments):
-        pass
-
-
-@pytest.fixture(scope="session")
-def git_certificate(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("git-tls")
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out crt"
-    names = ["-subj", "/CN=git", "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run([*command.split(), *names], cwd=folder, check=True, capture_output=True)
-    return folder / "crt", folder / "key"
-
-
-@pytest.fixture
-def https(repository, git_certificate, tmp_path):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*git_certificate)
-    (tmp_path / "password").write_text("open:sesame\r\n")
-    with ThreadingHTTPServer(("127.0.0.1", 0), GitOverHttp) as server:
-        server.socket = context.wrap_socket(server.socket, server_side=True)
-        server.root, server.fault = repository.path.parent, None
-        server.url = f"https://127.0.0.1:{server.server_port}/site.git"
-        server.access = Access(tmp_path / "password", "writer", git_certificate[0], timeout=60)
-        threading.Thread(target=server.serve_forever, args=[0.02]).start()
-        yield server
-        server.shutdown()
 
 
 async def git_over_ssh(channel):

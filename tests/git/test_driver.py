@@ -1,4 +1,5 @@
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -49,6 +50,14 @@ def test_a_branch_that_moved_is_edited_again_and_never_forced(branch, repository
     branch.commit({"list": append}, "Ours")
     assert repository.read("list") == "theirs\nours\n"
     assert repository.subjects() == ["Ours", "Theirs", "Start"]
+
+
+def test_tells_whether_the_repository_has_a_commit_without_its_history(branch, repository):
+    old = repository.head()
+    repository.commit({"a": "a"})
+    repository.commit({"b": "b"})
+    assert branch.head_beside(old) == repository.head()
+    assert branch.head_beside("1" * 40) == ""
 
 
 def test_gives_up_on_a_branch_that_keeps_moving(repository):
@@ -128,6 +137,20 @@ def test_a_silent_server_times_out(https, ssh):
     https.fault = lambda request: time.sleep(1)
     assert failure(https.url, replace(https.access, timeout=0.2)).cause is Cause.TIMEOUT
     assert failure(ssh.url, replace(ssh.access, username="stalled", timeout=0.4)).cause is Cause.TIMEOUT
+
+
+def test_an_answer_that_drips_times_out(https):
+    def drip(request):
+        request.send_response(200)
+        request.send_header("Content-Type", "application/x-git-upload-pack-advertisement")
+        request.end_headers()
+        with suppress(OSError):
+            for _ in range(200):
+                request.wfile.write(b"f")
+                time.sleep(0.02)
+
+    https.fault = drip
+    assert failure(https.url, replace(https.access, timeout=0.15)).cause is Cause.TIMEOUT
 
 
 def test_ssh_check_names_what_is_wrong(ssh):

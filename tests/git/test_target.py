@@ -1,40 +1,18 @@
 import pytest
 import yaml
-from rest_framework import serializers
 
 from core.errors import Invalid
-from core.kinds import kinds
-from core.specs import Name, Spec
+from sync import actions
 from sync.models import Resource
-from sync.types import Want, renderers
-from tenants.records import RecordKind, Reference
+from tests.fixtures.git import Repository, git, keys
 
 THEIRS = "# Kept by the site\nmotd:   hello\n"
 
 
-class KeysSpec(Spec):
-    name = Name()
-    target = Reference("target")
-    keys = serializers.DictField()
-
-
-class Keys(RecordKind):
-    name, plural, spec = "keys", "keys", KeysSpec
-
-
 @pytest.fixture
-def site(site, repository, monkeypatch):
-    def render(record):
-        yield Want(record.uses.get().pk, "yaml-file", f"vars/{record.name}.yaml", record.spec["keys"])
-
-    monkeypatch.setitem(kinds, "keys", Keys())
-    monkeypatch.setitem(renderers, "keys", [(render, False)])
+def site(site, repository, keys_kind):
     site.make_live(repository.target())
     return site
-
-
-def keys(name, **values):
-    return {"kind": "keys", "name": name, "target": "vcs", "keys": values}
 
 
 def test_a_request_is_one_commit_and_its_removal_leaves_what_was_there(site, repository):
@@ -91,3 +69,43 @@ def test_connects_over_https_with_files_from_the_credentials_folder(site, https)
 def test_a_password_in_the_address_is_refused(site):
     with pytest.raises(Invalid, match="credentials file"):
         site.file({"kind": "target", "name": "vcs", "url": "https://me:secret@vcs.example.org/site.git"})
+
+
+@pytest.mark.parametrize("other", ["unrelated", "empty", "a fork that fell behind"])
+def test_another_repository_gets_no_write_until_an_admin_accepts_it(site, repository, tmp_path, other):
+    elsewhere = Repository(tmp_path / "elsewhere")
+    if other == "unrelated":
+        elsewhere.commit({"README.md": "Another site\n"})
+    elif other != "empty":
+        repository.git("push", "--quiet", elsewhere.url, "integration")
+    request = site.make_live(keys("one", size=2))
+    site.sync()
+    before = elsewhere.git("for-each-ref")
+
+    site.apply(elsewhere.target())
+    site.sync()
+    assert "different system" in site.reasons()
+    assert elsewhere.git("for-each-ref") == before
+    actions.accept_identity(site.record("target", "vcs"), actor=site.user("admin"))
+    site.sync()
+    site.until(request)
+    assert elsewhere.read("vars/one.yaml") == "size: 2\n"
+
+
+def test_a_forced_push_another_branch_and_a_mirror_are_the_same_repository(site, repository, tmp_path):
+    site.make_live(keys("one", size=2))
+    site.sync()
+    repository.git("branch", "--force", "next", "integration~")
+    git(repository.clone, "push", "--quiet", "--force", repository.url, "integration")
+    site.sync()
+    assert repository.read("vars/one.yaml") == "size: 2\n"
+
+    repository.branch = "next"
+    site.make_live(repository.target())
+    site.sync()
+    assert repository.read("vars/one.yaml") == "size: 2\n"
+
+    mirror = Repository(tmp_path / "mirror", "next")
+    repository.git("push", "--quiet", "--mirror", mirror.url)
+    site.make_live(mirror.target(), keys("one", size=3))
+    assert mirror.read("vars/one.yaml") == "size: 3\n"

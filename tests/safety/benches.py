@@ -2,9 +2,12 @@
 
 from functools import partial
 
+import yaml
+
 from nodes.kubernetes.syntax import POOL
 from sync import clients
 from tests.fixtures.cray import COMPUTE
+from tests.fixtures.git import keys, target_behind
 
 
 class Bench:
@@ -86,3 +89,29 @@ class OpenStack(Bench):
             *self.nova.server_groups(all_projects=True),
         )
         return [each.name for each in found]
+
+
+class Git(Bench):
+    """Its "pool" is one key a node, in one file."""
+
+    target, nodes, driver = "vcs", ["a", "b", "c"], "sync.drivers.git_transport.Access"
+
+    def __init__(self, request, site, proxy):
+        request.getfixturevalue("keys_kind")
+        self.repository = request.getfixturevalue("repository")
+        site.make_live(target_behind(proxy, request.getfixturevalue("https"), site.credentials))
+
+    def pool(self, size=0, **fields):
+        return keys("sick", **dict.fromkeys(self.nodes[:size], 1)) | fields
+
+    def error(self, status, message):
+        return {"message": message}
+
+    def held(self):
+        return list(yaml.safe_load(self.repository.read("vars/sick.yaml"))) if self.leftovers() else []
+
+    def leftovers(self):
+        return [name for name in self.repository.files() if name != "README.md"]
+
+
+WITH_NODES = (Kubernetes, Hsm, OpenStack)

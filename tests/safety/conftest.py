@@ -10,6 +10,6 @@ def proxy():
         yield proxy
 
 
-@pytest.fixture(params=[benches.Kubernetes, benches.Hsm, benches.OpenStack], ids=lambda bench: bench.__name__)
+@pytest.fixture(params=[*benches.WITH_NODES, benches.Git], ids=lambda bench: bench.__name__)
 def bench(request, site, proxy):
     return request.param(request, site, proxy)

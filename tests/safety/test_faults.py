@@ -1,5 +1,6 @@
 """Real targets that are sick in every way that we know of. Each test ends by healing them."""
 
+import itertools
 import re
 import threading
 from datetime import timedelta
@@ -34,14 +35,14 @@ def heal(site, proxy, request):
 def sicknesses(bench):
     """Each with what the status must then say."""
     refusals = [
-        (faults.answers(code, bench.error(code, f"Told {code}")), f"Told {code}|group holds")
+        (faults.answers(code, bench.error(code, f"Told {code}")), f"(Told|answered) {code}|group holds")
         for code in (409, 410, 500)
     ]
     return [
         *refusals,
         (faults.answers(401, bench.error(401, "No")), "login|token"),
         *((faults.answers(code, PAGE), f"{code}|not") for code in (400, 404, 502)),
-        (faults.answers(200, PAGE), "not JSON|is not"),
+        (faults.answers(200, PAGE), "not JSON|is not|a page"),
         (lambda call, forward: None, "cut short"),
     ]
 
@@ -65,7 +66,7 @@ def test_errors_are_named_change_nothing_and_are_outlived(site, bench, proxy, mo
 
     proxy.fault = faults.answers(429, bench.error(429, "Slow down"), Retry_After="120")
     one_pass(site, bench)
-    told = Resource.objects.filter(message="Slow down")
+    told = Resource.objects.filter(message__regex="^Slow down$|answered 429")
     assert told
     assert not told.filter(due_at__lt=timezone.now() + timedelta(seconds=60))
 
@@ -97,8 +98,10 @@ def test_a_reply_that_is_lost_after_each_write_leaves_no_duplicate_and_no_orphan
     request = site.apply(*(spec | {"remove": True} for spec in specs))
     site.until(is_live, seconds=240)
     assert bench.leftovers() == []
+    assert bench.target != "vcs" or len(bench.repository.subjects()) == 3
 
 
+@pytest.mark.parametrize("bench", benches.WITH_NODES, indirect=True)
 def test_a_list_that_is_cut_short_or_empty_is_never_taken_for_a_removal(site, bench, proxy):
     site.make_live(bench.pool(2))
     request = site.apply(bench.pool(remove=True))
@@ -114,6 +117,32 @@ def test_a_list_that_is_cut_short_or_empty_is_never_taken_for_a_removal(site, be
     assert not Sighting.objects.exclude(missing_since=None)
 
     heal(site, proxy, request)
+    assert bench.leftovers() == []
+
+
+def test_git_refs_that_are_cut_short_or_empty_are_never_taken_for_an_empty_repository(site, proxy, request):
+    bench = benches.Git(request, site, proxy)
+    site.make_live(bench.pool(2))
+    bench.repository.git("branch", "before-ours")
+    asked, head = site.apply(bench.pool(remove=True)), bench.repository.head()
+
+    def after(healthy_calls):
+        """So that it strikes the check of the identity, the read and the push in turn."""
+        return lambda call: len(proxy.calls) > healthy_calls and not call.writes
+
+    faulty = (faults.cuts_the_reply, faults.shortens_lists(0), faults.shortens_lists(0.5))
+    for fault, calls in itertools.product(faulty, (0, 2, 4, 6)):
+        proxy.calls.clear()
+        proxy.fault = faults.only(after(calls), fault)
+        one_pass(site, bench)
+        assert re.search("cut short|no branch|the branch moved", site.reasons()), (calls, site.reasons())
+        assert (site.status(asked) in ("waiting", "failed"), bench.repository.head()) == (True, head)
+
+    no_verdict = faults.Reply(200, b"0000", {"Content-Type": "application/x-git-receive-pack-result"})
+    proxy.fault = faults.only(lambda call: call.writes, lambda call, forward: no_verdict)
+    one_pass(site, bench)
+    assert "no verdict" in site.reasons()
+    heal(site, proxy, asked)
     assert bench.leftovers() == []
 
 
