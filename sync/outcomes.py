@@ -25,7 +25,9 @@ PASSING = (
 LONGEST_RETRY_AFTER = 600.0
 MOST_REPAIRS = 5
 MOST_UNSHOWN = 8  # writes, which with their pauses take 20 seconds
-FIGHT_WINDOW = timedelta(minutes=10)
+# Drift that comes back within this time is the same fight. The longer one takes in a nightly job.
+FIGHT_OVER_AN_OBJECT = timedelta(minutes=10)
+FIGHT_OVER_A_FIELD = timedelta(hours=26)
 
 
 def _set(resource: Resource, status: Status, message: str, again: float | None) -> None:
@@ -104,23 +106,31 @@ def errored(resource: Resource, error: Exception, *, writing: bool = False) -> N
 
 
 def note_drift(edit: Edit, differences: Fields) -> bool:
-    """Keep what differed. Returns whether it is news."""
-    resource, now = edit.resource, timezone.now()
-    last = resource.drift
+    """Keep what differed, and how many times in a row. Returns whether it is news."""
+    resource, last = edit.resource, edit.resource.drift
+    count = {"times": _times(resource, differences), "generation": resource.generation}
     if last and not last["repaired"] and last["fields"] == differences:
+        resource.drift = last | count
         return False
-    recent = last is not None and now - datetime.fromisoformat(last["at"]) < FIGHT_WINDOW
-    times = last["times"] + last["repaired"] if last and recent else 1
-    resource.drift = {"at": now.isoformat(), "fields": differences, "times": times, "repaired": False}
+    resource.drift = {"at": timezone.now().isoformat(), "fields": differences, "repaired": False, **count}
     return True
 
 
+def _times(resource: Resource, differences: Fields) -> int:
+    last = resource.drift
+    if not last or last.get("generation") != resource.generation:  # its records have changed
+        return 1
+    if not last["repaired"]:
+        return int(last["times"])
+    is_alike = last["fields"].keys() & differences.keys() or last["fields"] == differences
+    window = FIGHT_OVER_A_FIELD if is_alike else FIGHT_OVER_AN_OBJECT
+    return last["times"] + 1 if timezone.now() - datetime.fromisoformat(last["at"]) < window else 1
+
+
 def fight(resource: Resource) -> str:
-    """Why a resource that keeps drifting is left alone for now, if it is."""
+    """Why a resource that keeps drifting is left alone, until a retry or a change to its records."""
     drift = resource.drift
     if not drift or drift["times"] <= MOST_REPAIRS:
-        return ""
-    if timezone.now() - datetime.fromisoformat(drift["at"]) > FIGHT_WINDOW:
         return ""
     what = ", ".join(list(drift["fields"])[:5]) or "it"
     return (

@@ -1,17 +1,24 @@
-"""Another installation on the same real targets, and a target that comes to lead elsewhere."""
+"""Another installation or controller on the same targets, and a target that comes to lead elsewhere."""
 
 from contextlib import suppress
+from datetime import datetime, timedelta
 
+import pytest
 from django.core.management import call_command
 
 from approvals.importing import export_specs
 from core.errors import Invalid
 from sandbox import hsm as stand_in
 from sandbox.hsm.client import Client, part
-from sync import clients
+from sync import clients, outcomes
+from sync.models import Resource
+from sync.types import Want, renderers
+from tests.fixtures import toy as toys
 from tests.fixtures.cray import COMPUTE, pool
+from tests.safety import benches
 
 
+@pytest.mark.parametrize("bench", benches.WITH_NODES, indirect=True)
 def test_a_second_installation_leaves_the_first_ones_objects_alone(site, bench):
     settings = [spec for spec in export_specs() if spec["kind"] in ("target", "tenant")]
     site.make_live(bench.pool(2))
@@ -59,3 +66,31 @@ def test_an_address_that_now_leads_to_another_cray_system_gets_no_write(site, cr
         site.sync()
         assert "different system" in site.reasons()
         assert not other.groups()
+
+
+def repairs(site, toy, times, every):
+    """Another controller changes our label at intervals. Returns how often it was put back."""
+    writes, resource = len(toy.writes), Resource.objects.filter(key="n1")
+    for _ in range(times):
+        toy.machine("n1").fields["pool"] = "theirs"
+        site.sync()
+        drift = resource.get().drift
+        resource.update(drift=drift | {"at": (datetime.fromisoformat(drift["at"]) - every).isoformat()})
+    return len(toy.writes) - writes
+
+
+def test_a_slow_fight_stops_until_the_record_changes(site, toy, monkeypatch):
+    def label_with_size(record):
+        yield Want(record.target_id, "toy-machine", "n1", {"size": record.spec["nodes"]})
+
+    monkeypatch.setitem(renderers, "pool", [*renderers["pool"], (label_with_size, False)])
+    site.make_live(toys.pool(nodes="n1"))
+    assert repairs(site, toy, 9, timedelta(days=1)) == outcomes.MOST_REPAIRS
+    assert "keeps changing pool" in site.reasons()
+    site.until(site.apply(toys.pool(nodes="n[1-2]")), seconds=10)
+    assert toy.pool("blue/web") == ["n1", "n2"]
+
+
+def test_a_label_that_is_lost_now_and_then_is_always_put_back(site, toy):
+    site.make_live(toys.pool(nodes="n1"))
+    assert repairs(site, toy, 8, timedelta(days=2)) == 8
