@@ -102,7 +102,6 @@ def confirm_step(step: Resource, *, actor: User) -> None:
         )
         if not still_open.exists():
             raise Conflict("This step is not open.")
-        _start_over(still_open, facts={"confirmed_by": actor.username, "at": timezone.now().isoformat()})
         title = (step.wanted or {})["title"]
         audit.log(
             "step.confirmed",
@@ -112,7 +111,14 @@ def confirm_step(step: Resource, *, actor: User) -> None:
             tenant_id=step.tenant_id,
             request_id=step.request_id,
         )
-        render(list(step.contributions.values_list("record", flat=True)))
+        conclude(step, {"confirmed_by": actor.username, "at": timezone.now().isoformat()})
+
+
+def conclude(resource: Resource, facts: dict[str, Any]) -> None:
+    """Store how work that is done outside the passes ended. A pass that is under way can't overwrite it."""
+    with Site.lock():
+        _start_over(Resource.objects.filter(pk=resource.pk), facts=facts, sending=False)
+        render(list(resource.contributions.values_list("record", flat=True)))
 
 
 def stop_managing(record: Record, *, actor: User) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 
 from django.utils import timezone
 
+from sync import background
 from sync.leases import Lost
 from sync.ledger import guarded
 from sync.models import Resource, Status, Target
@@ -28,6 +29,8 @@ def full_pass(grace: float = 15) -> None:
     )
     fresh = Resource.objects.filter(status=Status.SYNCING)
     while True:
+        if background.is_busy_here():
+            deadline = time.monotonic() + grace + 1
         busy = work_on_what_is_due() or under_way.exists()
         if not fresh.exists() and (not busy or time.monotonic() > deadline):
             return

@@ -1,25 +1,24 @@
 import shlex
-import sys
+import threading
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
+from core.models import Event
 from sandbox.tools import conda_bin
 from sync import actions
 from sync.drivers.kubernetes import api_path
+from tests.fixtures.git import keys
 from tests.nova.rig import H100, exception, gpu, open_steps, profile
 
 CHART = __file__.replace("test_deploying.py", "chart")
 
 
-def test_real_helm_installs_values_that_real_nova_reads_as_meant(
-    site, rig, cluster, ask_nova, settings, tmp_path
-):
+def test_real_helm_installs_values_that_real_nova_reads_as_meant(site, rig, cluster, ask_nova, settings):
     helm = [conda_bin("kubernetes-helm") / "helm", "--kubeconfig", cluster.kubeconfig("admin")]
     script = 'upgrade --install "$NOVA_RELEASE" "$NOVA_CHART" --namespace "$NOVA_NAMESPACE" -f "$NOVA_VALUES"'
     settings.NOVA_DEPLOY_COMMAND = shlex.join(["sh", "-c", f"{shlex.join(map(str, helm))} {script}"])
-    settings.HOME = tmp_path
     rig.kube.add_namespace("nova-test")
     rig.connect(chart=CHART, namespace="nova-test")
     nic = {
@@ -58,15 +57,16 @@ def test_real_helm_installs_values_that_real_nova_reads_as_meant(
 
 @pytest.fixture
 def runs(nova, settings, tmp_path):
-    """The revisions that the site's command has been run for. It fails while the file `broken` exists."""
+    """The revisions that the site's command has been run for. The files `slow` and `broken` steer it."""
     script = (
-        "import os, sys; print(os.environ['NOVA_REVISION'], file=open(sys.argv[1], 'a'));"
-        "print('hunter2'); sys.exit(3 * os.path.exists(sys.argv[2]))"
+        'cd "$0"; echo "$NOVA_REVISION" >> runs; echo hunter2; '
+        "while [ -e slow ]; do sleep 0.02; done; [ ! -e broken ] || exit 3"
     )
     (tmp_path / "runs").touch()
-    command = [sys.executable, "-c", script, str(tmp_path / "runs"), str(tmp_path / "broken")]
-    settings.NOVA_DEPLOY_COMMAND, settings.HOME = shlex.join(command), tmp_path
-    return lambda: (tmp_path / "runs").read_text().split()
+    command = ["sh", "-c", script, str(tmp_path)]
+    settings.NOVA_DEPLOY_COMMAND = shlex.join(command)
+    yield lambda: (tmp_path / "runs").read_text().split()
+    (tmp_path / "slow").unlink(missing_ok=True)
 
 
 def test_the_command_runs_once_a_revision_and_a_failure_waits_for_a_retry(site, nova, runs, tmp_path):
@@ -84,6 +84,30 @@ def test_the_command_runs_once_a_revision_and_a_failure_waits_for_a_retry(site, 
     site.make_live(profile(nodes="k[1-2]"), {"kind": "nova-deployment", "chart": "./nova"})
     site.sync()
     assert (runs(), nova.label("k2")) == (["1", "1"], "intel")
+
+
+def test_a_long_command_delays_no_commit_and_the_next_revision_waits_for_it(
+    site, nova, runs, keys_kind, tmp_path
+):
+    (tmp_path / "slow").touch()
+    limit = threading.Timer(30, (tmp_path / "slow").unlink)
+    limit.start()
+    site.apply(profile(nodes="k1", reserved_host_cpus=1))
+    site.until(runs)
+    site.make_live(keys("other", size=1))
+    request = site.apply(profile(reserved_host_cpus=2))
+    site.until(
+        lambda: str(request.pk) in nova.repository.subjects()[0] and "is running" in site.reasons(),
+        seconds=30,
+    )
+    limit.cancel()
+    assert (runs(), nova.label("k1")) == (["1"], None)
+
+    (tmp_path / "slow").unlink()
+    site.sync()
+    site.until(request)
+    assert (runs(), nova.label("k1")) == (["1", "2"], "intel")
+    assert not Event.objects.filter(action="resource.drifted")
 
 
 def test_a_hold_on_a_node_that_would_restart_keeps_the_deploy_back(site, nova, runs):

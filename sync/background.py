@@ -1,0 +1,37 @@
+"""Work that outlasts a batch runs beside the passes, under a lease of its own, so that it delays nothing."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+from django.db import connection
+
+from sync import leases
+
+logger = logging.getLogger(__name__)
+PREFIX = "job:"
+
+
+def start(name: str, job: Callable[[], None]) -> None:
+    """Raises `Lost` when it is running already. A process that ends in good order waits for it."""
+    stack = ExitStack()
+    stack.enter_context(leases.Held(PREFIX + name))
+
+    def run() -> None:
+        with closing(connection), stack:
+            try:
+                job()
+            except Exception:
+                logger.exception("The job %s failed", name)
+
+    threading.Thread(target=run, name=PREFIX + name).start()
+
+
+def is_running(name: str) -> bool:
+    """In any worker."""
+    return PREFIX + name in leases.taken()
+
+
+def is_busy_here() -> bool:
+    return any(thread.name.startswith(PREFIX) for thread in threading.enumerate())
