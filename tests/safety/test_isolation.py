@@ -19,6 +19,7 @@ from nodes.models import Node
 from sync import actions
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
+from sync.types import Want, ref, renderers
 from tenants import tokens
 from tests.fixtures.toy import pool
 from tests.safety import examples
@@ -272,3 +273,40 @@ def test_a_request_that_is_edited_over_to_another_tenant_leaves_its_comments_beh
     timeline = site.api("red-lead").get(f"/api/v1/requests/{request.pk}/timeline/").content.decode()
     assert "For red instead." in timeline
     assert "hush" not in timeline
+
+
+@pytest.fixture
+def shared(site, toy, monkeypatch):
+    """Every pool labels n8, once its own machine is labelled. Gives all that red then reads of its pool."""
+
+    def label_one_machine(record):
+        own = [ref(record.target_id, "toy-machine", record.spec["nodes"])]
+        yield Want(record.target_id, "toy-machine", "n8", {record.tenant.name: True}, own)
+
+    def read_by_red():
+        client, record = client_of(site, "outsider"), site.record("pool", "red/loud")
+        urls = (record.get_absolute_url(), f"/api/v1/pools/{record.pk}/", f"/api/v1/requests/{request.pk}/")
+        return " ".join(client.get(url).text for url in (*urls, "/api/v1/events/", "/api/v1/resources/"))
+
+    toy.add("hush1")
+    site.sync()
+    monkeypatch.setitem(renderers, "pool", [*renderers["pool"], (label_one_machine, False)])
+    request = site.apply(pool("loud", "red", nodes="n1"), by="red-lead")
+    return read_by_red
+
+
+def test_another_tenants_hold_does_not_show_in_the_status_of_a_shared_object(site, toy, shared):
+    site.make_live(pool("hush", nodes="hush1"))
+    actions.hold(site.record("pool", "blue/hush"), "hush", in_an_hour(), actor=site.user("approver"))
+    del toy.machine("n8").fields["red"]
+    site.sync()
+    assert "is on hold" in shared()
+    assert "hush" not in shared()
+
+
+def test_another_tenants_blocker_does_not_show_in_the_status_of_a_shared_object(site, toy, shared):
+    del toy.objects["toy-machine"]["hush1"]
+    site.apply(pool("hush", nodes="hush1"))
+    site.until(lambda: Resource.objects.filter(key="n8", blocker__contains="hush1").exists())
+    assert "of a tenant" in shared()
+    assert "hush" not in shared()
