@@ -125,3 +125,12 @@ class Lease(models.Model):
     name = models.CharField(max_length=60, primary_key=True)
     holder = models.CharField(max_length=32)
     until = models.DateTimeField()
+
+
+class Whereabouts(models.Model):
+    """One row, on PostgreSQL: where this database was when a worker last had no doubt of it."""
+
+    copy = models.CharField(max_length=20, help_text="Changes when it is loaded from a dump.")
+    run = models.CharField(
+        max_length=60, help_text="Changes when its server starts or its tables are refilled."
+    )

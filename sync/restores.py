@@ -1,6 +1,7 @@
 """Notice a database that was put back behind our back, before it undoes newer work on the targets.
 
-Before each batch of writes, a worker notes the newest audit event in a file outside the database.
+There are two witnesses. A worker notes the newest audit event in a file outside the database. And since a new
+pod has no such file, the database notes where it was running, which is different after any restore.
 """
 
 import os
@@ -10,43 +11,81 @@ from datetime import UTC, datetime
 
 import orjson
 from django.conf import settings
+from django.db import connection
 
 from core.models import Event, Site
 from sync import actions, compare
-from sync.models import Target
+from sync.models import Target, Whereabouts
 from sync.types import Edit, pauses
 
 STARTED = time.monotonic()
 FIRST_PASSES = 600  # seconds in which a worker has looked at everything
-REWOUND = "The database is older than Tenantry's last write to a target, so it must have been restored."
+REWOUND = "The database is older than the one that the workers last saw, so it must have been restored."
+LOADED = "The database was loaded from a copy, so it may be an old backup."
 COPIED = "The data folder is a copy, and the targets differ from it, so it may be an old backup."
+RESTARTED = (
+    "The database restarted while no worker ran, and the targets differ from it, so it may be a backup."
+)
+HARMLESS_SO_FAR = (COPIED, RESTARTED)  # a move or a reboot looks the same, until a target disagrees
 ADVICE = "Look at what has drifted before you thaw the site: thawing puts it back."
 
 
 def guard(target: Target, edits: list[Edit]) -> dict[int, str]:
-    doubt = _doubt()
-    if not doubt:
-        _note_newest_event()
-    # Folders are also copied to move them, which does no harm while the targets agree.
-    if not doubt or (doubt == COPIED and all(compare.drift(edit) is None for edit in edits)):
-        return {}
-    actions.freeze(f"{doubt} {ADVICE}", actor=None)
-    return {edit.resource.pk: f"The site is frozen: {doubt}" for edit in edits}
+    doubt = check(differs=any(compare.drift(edit) is not None for edit in edits))
+    return {edit.resource.pk: f"The site is frozen: {doubt}" for edit in edits if doubt}
 
 
-def _doubt() -> str:
+def check(*, differs: bool = False) -> str:
+    """Before each batch of writes, and with each survey. Returns why it froze the site, if it did."""
+    site = Site.get()
+    doubt = "" if site.frozen else _doubt(site)
+    if doubt in HARMLESS_SO_FAR and not differs:
+        return ""
+    if doubt:
+        actions.freeze(f"{doubt} {ADVICE}", actor=None)
+    take_note()
+    return doubt
+
+
+def take_note() -> None:
+    """This database is the one to go by, or is frozen until a person says so."""
+    event, at = Event.objects.values_list("pk", "at").latest("pk")
+    note = {"installation": Site.get().installation, "event": event, "at": at.timestamp()}
+    with tempfile.NamedTemporaryFile(dir=settings.HOME, prefix=".last-write", delete=False) as file:
+        file.write(orjson.dumps(note | {"inode": os.fstat(file.fileno()).st_ino, "written": time.time()}))
+    os.replace(file.name, settings.HOME / "last-write")
+    if (now := _whereabouts()) and not Whereabouts.objects.filter(**now).exists():
+        Whereabouts.objects.update_or_create(pk=1, defaults=now)
+
+
+def _doubt(site: Site) -> str:
+    now = _whereabouts()
+    was = Whereabouts.objects.first() if now else None
+    if was and was.copy != now["copy"]:
+        return LOADED
+    is_new_worker = time.monotonic() < STARTED + FIRST_PASSES
+    if (doubt := _doubt_by_note(site)) is not None:
+        return doubt if doubt != COPIED or is_new_worker else ""
+    if not now:  # SQLite lives beside the note, so it has come here without it
+        return LOADED if Event.objects.filter(action="resource.written").exists() else ""
+    return RESTARTED if was and was.run != now["run"] and is_new_worker else ""
+
+
+def _doubt_by_note(site: Site) -> str | None:
+    """None when the data folder has no note about this installation."""
     try:
         with open(settings.HOME / "last-write", "rb") as file:
             note, status = orjson.loads(file.read()), os.fstat(file.fileno())
-    except (FileNotFoundError, orjson.JSONDecodeError):
+    except FileNotFoundError:
+        return None
+    except orjson.JSONDecodeError:  # cut short by a loss of power
         return ""
-    if note["installation"] != Site.get().installation:
-        return ""
-    is_copy = status.st_ino != note["inode"] or status.st_ctime > note["written"] + 5
+    if note["installation"] != site.installation:
+        return None
     event = Event.objects.filter(pk=note["event"]).only("at").first()
     if event is None or abs(event.at.timestamp() - note["at"]) > 0.001:  # its id may have been used again
         doubt = REWOUND
-    elif is_copy and time.monotonic() < STARTED + FIRST_PASSES:
+    elif status.st_ino != note["inode"] or status.st_ctime > note["written"] + 5:
         doubt = COPIED
     else:
         return ""
@@ -54,12 +93,17 @@ def _doubt() -> str:
     return "" if thaws.exists() else doubt
 
 
-def _note_newest_event() -> None:
-    event, at = Event.objects.values_list("pk", "at").latest("pk")
-    note = {"installation": Site.get().installation, "event": event, "at": at.timestamp()}
-    with tempfile.NamedTemporaryFile(dir=settings.HOME, prefix=".last-write", delete=False) as file:
-        file.write(orjson.dumps(note | {"inode": os.fstat(file.fileno()).st_ino, "written": time.time()}))
-    os.replace(file.name, settings.HOME / "last-write")
+def _whereabouts() -> dict[str, str]:
+    """Loading a dump makes a table anew, or empties it. Putting its files back takes a restart."""
+    if connection.vendor != "postgresql":
+        return {}
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT oid::text, relfilenode || ' ' || extract(epoch FROM pg_postmaster_start_time()) "
+            "FROM pg_class WHERE oid = %s::regclass",
+            [Site._meta.db_table],
+        )
+        return dict(zip(("copy", "run"), cursor.fetchone(), strict=True))
 
 
 pauses.append(guard)

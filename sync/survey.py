@@ -8,7 +8,7 @@ from django.utils import timezone
 from core import audit
 from core.models import Record, Site
 from core.specs import Values, as_json
-from sync import doorbell
+from sync import doorbell, restores
 from sync.clients import verified_client
 from sync.drivers.errors import Cause, TargetError
 from sync.leases import Held
@@ -25,6 +25,7 @@ def survey(target_id: int) -> None:
     with Held(f"survey:{target_id}"):
         if (target := Target.objects.filter(pk=target_id, removed=False).first()) is None:
             return
+        restores.check()
         problem = _explore(target)
         render_users(target)
         now = timezone.now()

@@ -1,13 +1,28 @@
 """A backup that is put back by hand, with no `tenantry restore`, does not undo newer work unasked."""
 
+import json
 import shutil
+import subprocess
+from contextlib import suppress
 
 import pytest
 from django.core.management import call_command
 
 from core.models import Site
+from sandbox.portal import Portal
+from sandbox.postgres import postgres
+from sandbox.processes import Processes
 from sync import actions, restores
+from tests.fixtures import cray
+from tests.fixtures.portal import ON_POSTGRES
 from tests.fixtures.toy import pool
+
+# By the data folder that the worker then has: the one it had, the backup's, or a new one.
+WHY = {
+    "home": restores.REWOUND,
+    "copy": restores.COPIED,
+    "empty": restores.RESTARTED if ON_POSTGRES else restores.LOADED,
+}
 
 
 @pytest.fixture
@@ -24,26 +39,26 @@ def back_up(site, toy, settings, tmp_path, monkeypatch):
         shutil.copytree(settings.HOME, tmp_path / "copy")
         return restore
 
-    def restore(*, folder):
+    def restore(folder):
         call_command("flush", interactive=False)
         call_command("loaddata", tmp_path / "dump.json", verbosity=0)
-        if folder:
-            settings.HOME = tmp_path / "copy"
+        settings.HOME = tmp_path / folder
+        settings.HOME.mkdir(exist_ok=True)
 
     return back_up
 
 
-@pytest.mark.parametrize("folder", [False, True], ids=["the database alone", "the whole folder"])
+@pytest.mark.parametrize("folder", WHY)
 def test_an_old_backup_freezes_the_site_until_someone_has_looked(site, toy, back_up, folder):
     request = site.make_live(pool(nodes="n[1-2]"))
     restore = back_up()
     site.make_live(pool(nodes="n1"), pool("db", "red", nodes="n2"))
     writes = len(toy.writes)
 
-    restore(folder=folder)
+    restore(folder)
     site.sync()
     assert (len(toy.writes), toy.pool("red/db")) == (writes, ["n2"])
-    assert Site.get().frozen.startswith(restores.COPIED if folder else restores.REWOUND)
+    assert Site.get().frozen.startswith(WHY[folder])
     assert site.status(request) == "drifted"
 
     actions.freeze("", actor=site.user("admin"))
@@ -54,7 +69,51 @@ def test_an_old_backup_freezes_the_site_until_someone_has_looked(site, toy, back
 
 def test_a_data_folder_that_was_only_moved_carries_on(site, toy, back_up):
     site.make_live(pool(nodes="n1"))
-    back_up()(folder=True)
+    back_up()("copy")
     site.sync()
     site.make_live(pool(nodes="n[1-2]"))
     assert not Site.get().frozen
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("backup", ["a dump", "the server's files"])
+def test_new_pods_carry_on_unless_postgresql_was_restored(hsm, tmp_path, backup):
+    def pod(*arguments):
+        """A command that has a new data folder. Returns the members of the pool's group."""
+        shutil.rmtree(portal.home, ignore_errors=True)
+        with suppress(RuntimeError):  # on a frozen site, not all is live
+            portal.run(*arguments)
+        return hsm.members("blue-hpc")
+
+    def apply(*specs):
+        (tmp_path / "specs.yaml").write_text(json.dumps(specs))
+        return pod("apply", tmp_path / "specs.yaml", "--approve", "--wait")
+
+    def restart(*command):
+        server.stop()
+        subprocess.run(command, check=True)
+        server.start()
+
+    hsm.add_nodes(cray.COMPUTE)
+    with postgres(tmp_path) as server, Processes(tmp_path / "portal") as processes:
+        url, files = server.create_database(), server.data.with_name("backup")
+        portal = Portal(processes, {"DATABASE_URL": url})
+        first = apply(cray.hsm_target(hsm), {"kind": "tenant", "name": "blue"}, cray.pool(count=1))
+        hsm("DELETE", f"/groups/blue-hpc/members/{first[0]}")
+        assert pod("sync") == first
+
+        dump = subprocess.check_output([server.bin / "pg_dump", "--clean", url])
+        if backup != "a dump":
+            restart("cp", "-a", server.data, files)
+        newer = apply(cray.pool(count=3))
+        assert len(newer) == 3
+
+        if backup == "a dump":
+            subprocess.run([server.bin / "psql", "--quiet", url], input=dump, check=True, capture_output=True)
+        else:
+            restart("sh", "-c", 'rm -r "$0" && mv "$1" "$0"', server.data, files)
+        assert pod("sync") == newer
+        frozen = subprocess.check_output(
+            [server.bin / "psql", "-Atc", "SELECT frozen FROM core_site", url], text=True
+        )
+        assert frozen.startswith(restores.LOADED if backup == "a dump" else restores.RESTARTED)

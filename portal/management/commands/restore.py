@@ -4,6 +4,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from portal import database
+from sync import restores
 from sync.actions import freeze
 
 
@@ -21,4 +22,5 @@ class Command(BaseCommand):
         database.load(file)
         database.migrate()
         freeze(f"Restored from {file.name}. Look at what has drifted before you thaw it.", actor=None)
+        restores.take_note()  # so that one thaw is enough
         self.stdout.write("Restored, and frozen. Put credentials/ back, serve, look at the drift, then thaw.")
