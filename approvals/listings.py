@@ -4,7 +4,7 @@ from typing import Any
 from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, Value, When
 
 from approvals.models import Request, Revision
-from approvals.status import of_request
+from approvals.status import WITH_STATUS
 from approvals.visibility import requests_for
 from core import listing
 from core.listing import Column, Filter, Params, Row
@@ -48,11 +48,11 @@ class Requests(listing.Listing):
     ordering = "-id"
 
     def visible(self, user: User) -> QuerySet:
-        return requests_for(user).alias(status=of_request(), **_wording(user))
+        return requests_for(user, WITH_STATUS).alias(**_wording(user))
 
     def rows(self, queryset: QuerySet, user: User, params: Params) -> list[Row]:
         ids = list(queryset.values_list("pk", flat=True))
-        found = Request.objects.filter(pk__in=ids).annotate(status=of_request(), **_wording(user))
+        found = WITH_STATUS.filter(pk__in=ids).annotate(**_wording(user))
         by_id = {row["id"]: row for row in super().rows(found, user, params)}
         return [by_id[pk] for pk in ids]
 

@@ -8,8 +8,8 @@ from sync.models import Status
 from sync.status import UNSETTLED, records_with
 
 
-def of_request() -> Case:
-    """An expression for a queryset of requests: the worst status of its records, once it is approved."""
+def _status() -> Case:
+    """The worst status of a request's records, once it is approved."""
     links = Request.records.through.objects
 
     def of(records: QuerySet, status: Status) -> When:
@@ -24,13 +24,17 @@ def of_request() -> Case:
     )
 
 
+# Built once, since building takes longer than running it.
+WITH_STATUS = Request.objects.annotate(status=_status())
+ARRIVED = WITH_STATUS.filter(state=Request.State.APPROVED, live_at=None, status=Status.LIVE)
+
+
 def status_of(request: Request) -> str | None:
-    return Request.objects.values_list(of_request(), flat=True).get(pk=request.pk)
+    return WITH_STATUS.values_list("status", flat=True).get(pk=request.pk)
 
 
 def note_arrivals() -> None:
-    under_way = Request.objects.filter(state=Request.State.APPROVED, live_at=None).only("pk")
-    for request in under_way.alias(status=of_request()).filter(status=Status.LIVE):
+    for request in Request.objects.filter(pk__in=list(ARRIVED.values_list("pk", flat=True))).only("pk"):
         Request.objects.filter(pk=request.pk).update(live_at=timezone.now())
         audit.log(
             "request.live", request, actor=None, tenant_id=request.only_tenant_id(), request_id=request.pk

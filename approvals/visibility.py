@@ -10,11 +10,12 @@ from core.specs import Values
 from tenants import access
 
 
-def requests_for(user: User) -> QuerySet[Request]:
+def requests_for(user: User, requests: QuerySet[Request] | None = None) -> QuerySet[Request]:
+    requests = (Request.objects if requests is None else requests).all()
     if user.is_approver:
-        return Request.objects.all()
+        return requests
     theirs = Q(pk__in=access.visible(user, Revision.objects.all()).values("request"))
-    return Request.objects.filter(theirs if user.only_tenant_id else theirs | Q(requester=user))
+    return requests.filter(theirs if user.only_tenant_id else theirs | Q(requester=user))
 
 
 def is_party(request: Request, user: User) -> bool:
@@ -71,8 +72,10 @@ def timeline(request: Request, user: User) -> QuerySet[Event]:
 
 def outdated(request: Request) -> bool:
     """Whether a record that a pending request changes has been changed since it was planned."""
+    if request.state != Request.State.PENDING:
+        return False
     later = Revision.objects.filter(
         request__state=Request.State.APPROVED, request__decided_at__gt=request.planned_at
     )
     same = later.filter(key__in=request.revisions.values("key"), kind__in=request.revisions.values("kind"))
-    return request.state == Request.State.PENDING and same.exists()
+    return same.exists()

@@ -67,7 +67,8 @@ def insert(rows: Sequence[models.Model]) -> None:
         rows,
         fields,
         each=f"INSERT INTO {table} ({listed}) VALUES ({', '.join(['%s'] * len(fields))})",
-        together=f"INSERT INTO {table} ({listed}) SELECT {listed} FROM json_populate_recordset(NULL::{table}, %s)",
+        together=f"INSERT INTO {table} ({listed}) "
+        f"SELECT {listed} FROM json_populate_recordset(NULL::{table}, %s)",
     )
 
 

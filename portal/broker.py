@@ -38,7 +38,7 @@ class Channel(virtual.Channel):
 class Transport(virtual.Transport):
     Channel = Channel
     driver_type = driver_name = "folder"
-    polling_interval = 0.05
+    polling_interval = 0.02
 
     def drain_events(self, connection: Any, timeout: float | None = None, **options: Any) -> None:
         """A worker looks for a signal to stop only between calls, so keep each short."""

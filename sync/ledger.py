@@ -186,6 +186,8 @@ def follow_up() -> None:
 
 def _reap() -> None:
     """Delete removed records of which nothing is left, those that others use last."""
+    if not Record.objects.filter(removed=True).exists():
+        return
     in_use = Record.objects.filter(Q(uses=OuterRef("pk")) | Q(tenant=OuterRef("pk"))).exclude(
         pk=OuterRef("pk")
     )

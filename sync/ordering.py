@@ -31,12 +31,13 @@ class Order:
     def blockers(self, wave: list[Resource]) -> tuple[dict[int, Resource], dict[str, str]]:
         """What each blocked resource waits for, by id, and the remote ids of all that the wave refers to."""
         refs = {ref for resource in wave for ref in (*resource.after, *self.first(resource))}
-        slim = Resource.objects.only("ref", "type", "key", "status", "remote_id", "wanted", "tenant")
-        others = {other.ref: other for other in among(slim, "ref", refs)}
-        unready = {ref: other for ref, other in others.items() if other.status != Status.LIVE}
+        others = list(among(Resource.objects.values_list("ref", "status", "remote_id"), "ref", refs))
+        slim = Resource.objects.only("ref", "type", "key", "wanted", "tenant")
+        unready_refs = (ref for ref, status, _ in others if status != Status.LIVE)
+        unready = {other.ref: other for other in among(slim, "ref", unready_refs)}
         blockers = {
             resource.pk: blocker
             for resource in (wave if unready else ())
             if (blocker := next((unready[ref] for ref in self.first(resource) if ref in unready), None))
         }
-        return blockers, {ref: other.remote_id for ref, other in others.items()}
+        return blockers, {ref: remote_id for ref, _, remote_id in others}

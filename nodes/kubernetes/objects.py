@@ -3,6 +3,8 @@
 from copy import deepcopy
 from typing import Any
 
+import orjson
+
 from core.specs import Values
 from nodes.kubernetes import fields
 from sync.drivers.errors import Cause, TargetError
@@ -103,7 +105,7 @@ class ObjectType(ResourceType):
         """A list is written whole, so the write holds only against the version that it was made from."""
         path, current, attempts = self.path(session, edit.resource), seen.raw, ATTEMPTS
         while True:
-            patch = fields.merge_patch(current, self._marked(deepcopy(current), edit))
+            patch = fields.merge_patch(current, self._marked(orjson.loads(orjson.dumps(current)), edit))
             patch.setdefault("metadata", {})["resourceVersion"] = current["metadata"]["resourceVersion"]
             try:
                 return session.client.merge(path, patch)

@@ -197,7 +197,7 @@ class Kubernetes:
         deadline = time.monotonic() + seconds
         url = f"{self.address}{path}?{urlencode({key: value for key, value in query.items() if value})}"
         with reaching(self.address):
-            response = self._pool.request(
+            response = self._pool.urlopen(
                 method,
                 url,
                 body=body,
