@@ -75,17 +75,21 @@ def print_paths(request_id: int) -> None:
     newest = {kind.plural: kind.records().order_by("pk").last() for kind in record_kinds()}
     ids = {name: record.pk for name, record in newest.items() if record}
     ids |= {"requests": request_id, "nodes": Node.objects.latest("pk").pk, "records": ids["pools"]}
-    paths = {
+    lists = [
         reverse(f"admin:{m._meta.app_label}_{m._meta.model_name}_changelist") for m in admin.site._registry
-    }
+    ]
+    paths = {path: path for path in lists}
+    for record in filter(None, newest.values()):
+        for page in ("", "edit/"):
+            paths[f"/records/{record.kind.upper()}/{page}"] = f"/records/{record.pk}/{page}"
     for route in _routes(get_resolver().url_patterns):
         start, _, rest = route.partition("<")
-        owner = start.rstrip("/").rpartition("/")[2]
+        owner, end = start.rstrip("/").rpartition("/")[2], rest.partition(">")[2]
         if not rest:
-            paths.add(f"/{route}")
+            paths[f"/{route}"] = f"/{route}"
         elif rest.startswith("int:") and owner in ids and "<" not in rest:
-            paths.add(f"/{start}{ids[owner]}{rest.partition('>')[2]}")
-    print(json.dumps(sorted(paths)))
+            paths[f"/{start}{'POOL' if owner == 'records' else 'ID'}{end}"] = f"/{start}{ids[owner]}{end}"
+    print(json.dumps(paths))
 
 
 def _routes(patterns: list[Any], prefix: str = "") -> Iterator[str]:

@@ -10,19 +10,25 @@ from pathlib import Path
 import requests
 
 from bench import measure
-from bench.site import Site, authorised, full_site, xnames
+from bench.site import DATABASES, Site, authorised, full_site, xnames
 
 SLOWEST_SHOWN = 15
 USERS = 50
+MANY = 20
 
 
 def run(state: Path, sizes: list[int]) -> None:
+    for database in DATABASES:
+        _run(state / database, database, sizes)
+
+
+def _run(state: Path, database: str, sizes: list[int]) -> None:
     routes: dict[str, dict[int, float]] = defaultdict(dict)
     others: dict[str, dict[int, str]] = defaultdict(dict)
     for size in sizes:
-        with full_site(state / str(size), "SQLite", size, max(4, min(size // 50, 500))) as site:
+        with full_site(state / str(size), database, size, max(4, min(size // 50, 500))) as site:
             site.approval_to_live({"kind": "tenant", "name": "team001", "description": "Climate models"})
-            site.inside("add_a_year()")
+            site.inside("add_a_year(); analyse()")
             large = {
                 "kind": "pool",
                 "tenant": "team001",
@@ -35,34 +41,41 @@ def run(state: Path, sizes: list[int]) -> None:
             for path, seconds in _routes(site, request["id"]).items():
                 routes[path][size] = seconds
             others["Plan a pool of a tenth of the fleet"][size] = measure.shown(filing)
+            others[f"Plan {MANY} pools in one request"][size] = measure.shown(_many_pools(site, size))
             for work, figure in (_crowd(site, request) | _commands(site, state, size)).items():
                 others[work][size] = figure
     columns = [f"{size:,} nodes" for size in sizes]
     judged = min(sizes, key=lambda size: abs(size - 10_000))
-    measure.heading(f"The slowest of {len(routes)} routes", "Route", *columns)
+    measure.heading(f"The slowest of {len(routes)} routes, on {database}", "Route", *columns)
     for path in sorted(routes, key=lambda path: -routes[path].get(judged, 0))[:SLOWEST_SHOWN]:
         measure.row(
             f"`{path}`",
             *(measure.shown(routes[path][size]) if size in routes[path] else "" for size in sizes),
         )
-    measure.heading("Commands and crowds", "Work", *columns)
+    measure.heading(f"Commands and crowds, on {database}", "Work", *columns)
     for work, figures in others.items():
         measure.row(work, *figures.values())
+
+
+def _many_pools(site: Site, size: int) -> float:
+    specs = [
+        {"kind": "pool", "tenant": "team002", "name": f"part{n}", "target": "cray", "count": 1 + size // 2500}
+        for n in range(MANY)
+    ]
+    return measure.once(partial(site.api.ask, *specs))
 
 
 def _routes(site: Site, request_id: int) -> dict[str, float]:
     """Those that answer a GET."""
     api, browser, times = authorised(f"Bearer {site.api.token}"), site.browser(), {}
-    for path in json.loads(site.inside(f"print_paths({request_id})")):
+    for name, path in json.loads(site.inside(f"print_paths({request_id})")).items():
         get = partial(
             (api if path.startswith("/api/") else browser).get, site.portal.url + path, allow_redirects=False
         )
         if (status := get().status_code) >= 500:
             raise RuntimeError(f"{path} answered {status}.")
         if status == 200:
-            times["/".join("ID" if part.isdigit() else part for part in path.split("/"))] = measure.median(
-                get, 3, 1
-            )
+            times[name] = measure.median(get, 3, 1)
     return times
 
 

@@ -8,10 +8,11 @@ from nodes.models import Pool
 from slurm.allotments import ADDRESS_FIELDS, VNI_FIELD
 from slurm.cluster_object import IDENTITY
 from slurm.models import Cluster
+from sync.models import Target
 
 
-def own_cluster(pool: Pool, name: str) -> Cluster | None:
-    return Cluster.objects.filter(pool=pool.pk, name=name).first()
+def _own_clusters(target: Target) -> dict[tuple[int, str], Cluster]:
+    return {(one.pool_id, one.name): one for one in Cluster.objects.filter(pool__target=target)}
 
 
 def add_cluster(gathered: Adoption, pool: Pool, key: str, found: Values) -> None:
@@ -33,22 +34,22 @@ def add_cluster(gathered: Adoption, pool: Pool, key: str, found: Values) -> None
     }
     spec["settings"] = {path: value for path, value in found.items() if path not in IDENTITY}
     spec["adopt"] = True
-    if own := own_cluster(pool, name):
+    if own := gathered.once(_own_clusters).get((pool.pk, name)):
         spec["settings"] = own.spec.get("settings", {}) | spec["settings"]
     else:
         spec["addresses"] = [found[field] for field in ADDRESS_FIELDS]
-        spec["set_up_by_hand"] = key in gathered.target.fact("slurm-clusters", {})
+        spec["set_up_by_hand"] = key in gathered.fact("slurm-clusters")
         spec |= {"vnis": found[VNI_FIELD]} if VNI_FIELD in found else {}
     gathered.specs.append(spec)
 
 
 def add_found_clusters(gathered: Adoption, pool: Pool) -> None:
     layout = layout_of(pool)
-    for key, found in gathered.target.fact("slurm-clusters", {}).items():
+    for key, found in gathered.fact("slurm-clusters").items():
         if (
             layout
             and found.get("tapmsTenantName") == layout.name
-            and not own_cluster(pool, key.partition("/")[2])
+            and (pool.pk, key.partition("/")[2]) not in gathered.once(_own_clusters)
         ):
             add_cluster(gathered, pool, key, found)
 

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from itertools import count
+from typing import Any, Self, TypeVar
 
 from approvals import importing
 from core import hostlist
@@ -18,6 +20,8 @@ from sync.drivers.kubernetes_terms import Object
 from sync.models import Target
 from tenants.models import Tenant
 
+T = TypeVar("T")
+
 
 class Adoption:
     """Gathers the specs of one request. Its methods raise ValueError for what no spec can describe."""
@@ -26,12 +30,25 @@ class Adoption:
         self.target = target
         self.specs: list[Values] = []
         self.pools = [pool for pool in target.pools.all() if not pool.removed]  # those gathered join them
+        self._read: dict[object, Any] = {}
+
+    def afresh(self) -> Self:
+        """For another request, with nothing read twice."""
+        other = copy(self)
+        other.specs, other.pools = [], list(self.pools)
+        return other
+
+    def once(self, read: Callable[..., T], *arguments: object) -> T:
+        """What `read` gives for the target."""
+        if (read, arguments) not in self._read:
+            self._read[read, arguments] = read(self.target, *arguments)
+        return self._read[read, arguments]
+
+    def fact(self, name: str) -> Values:
+        return self.once(Target.fact, name) or {}
 
     def pool_of(self, tenantname: str) -> Pool | None:
         return next((p for p in self.pools if (layout := layout_of(p)) and layout.name == tenantname), None)
-
-    def has_group(self, label: str) -> bool:
-        return any(label in labels_of(pool) for pool in self.pools)
 
     def add_tenant(self, object_name: str, spec: Object) -> Pool:
         if "tapms" not in self.target.spec:
@@ -63,8 +80,8 @@ class Adoption:
         existing = next((pool for pool in self.pools if label in labels_of(pool)), None)
         if existing and layout_of(existing):  # its Tenant says it all
             return existing
-        tenants = self.target.fact("tapms-tenants", {})
-        for tag in self.target.fact("groups", {}).get(label, {}).get("tags", ()):
+        tenants = self.fact("tapms-tenants")
+        for tag in self.fact("groups").get(label, {}).get("tags", ()):
             if tag in tenants:
                 return self.add_tenant(tag, tenants[tag])
         fields: Values = {"nodes": hostlist.fold(map(xnames.normalise, members)), "group": label}
@@ -103,35 +120,35 @@ companions: list[Callable[[Adoption, Pool], None]] = []
 
 def adoptable(target: Target) -> dict[str, list[Values]]:
     found, ours = {}, Adoption(target)
-    tenants = target.fact("tapms-tenants", {})
+    tenants, labels = ours.fact("tapms-tenants"), set[str]().union(*map(labels_of, ours.pools))
+    names = {layout.name for layout in map(layout_of, ours.pools) if layout}
     for object_name, spec in tenants.items():
-        if not ours.pool_of(spec["tenantname"]):
+        if spec["tenantname"] not in names:
             with suppress(ValueError):
-                adoption = Adoption(target)
+                adoption = ours.afresh()
                 pool = adoption.add_tenant(object_name, spec)
                 for add_more in companions:
                     add_more(adoption, pool)
                 found[f"TAPMS tenant {spec['tenantname']}"] = adoption.specs
     for pool in ours.pools:
         with suppress(ValueError):
-            adoption = Adoption(target)
+            adoption = ours.afresh()
             for add_more in companions:
                 add_more(adoption, pool)
             if adoption.specs:
                 found[f"What runs in the pool {pool.key}"] = adoption.specs
-    usable = set(target.sightings.filter(role__in=(COMPUTE, APPLICATION)).values_list("name", flat=True))
-    for label, group in target.fact("groups", {}).items():
-        members = hostlist.expand(group["nodes"])
-        if (
-            members
-            and usable.issuperset(members)
-            and tenants.keys().isdisjoint(group["tags"])
-            and not ours.has_group(label)
-        ):
-            adoption = Adoption(target)
+    for label, group in ours.fact("groups").items():
+        if label in labels or not tenants.keys().isdisjoint(group["tags"]):
+            continue
+        if (members := hostlist.expand(group["nodes"])) and ours.once(_usable).issuperset(members):
+            adoption = ours.afresh()
             adoption.add_group(label, members)
             found[f"HSM group {label}"] = adoption.specs
     return found
+
+
+def _usable(target: Target) -> set[str]:
+    return set(target.sightings.filter(role__in=(COMPUTE, APPLICATION)).values_list("name", flat=True))
 
 
 importing.adopters["hsm"].append(adoptable)

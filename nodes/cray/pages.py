@@ -1,19 +1,37 @@
+from collections import defaultdict
+
 from core import pages
 from core.models import Record, User
 from core.pages import Context
+from core.specs import Values
 from nodes.cray.layout import layout_of, plain_label
 from nodes.cray.proofs import GroupProof
 from nodes.cray.tenant_object import TenantObject
-from nodes.cray.tenants import wanted_by
 from nodes.models import Pool
+from sync.models import Contribution
 
 
-def system_view(pool: Pool) -> Context:
+def system_views(pools: list[Pool]) -> Context:
+    parts = Contribution.objects.filter(record__in=pools, share__isnull=False, resource__facts__isnull=False)
+    learnt: dict[tuple[int, str], dict[str, Values]] = defaultdict(dict)
+    for pool_id, type, key, facts in parts.values_list(
+        "record", "resource__type", "resource__key", "resource__facts"
+    ):
+        learnt[pool_id, type][key] = facts
+    return {
+        "views": [
+            _view(pool, learnt[pool.pk, TenantObject.name], learnt[pool.pk, GroupProof.name])
+            for pool in pools
+        ]
+    }
+
+
+def _view(pool: Pool, tenants: dict[str, Values], proofs: dict[str, Values]) -> Context:
     """What the Cray system calls the pool, and has made for it."""
     view: Context = {"pool": pool, "layout": (layout := layout_of(pool))}
     if layout is None:
         return view | {"facts": {"HSM group": plain_label(pool.spec)}}
-    made: Context = next((tenant.facts for tenant in wanted_by(pool, TenantObject.name) if tenant.facts), {})
+    made = tenants.get(layout.key, {})
     facts = {
         "TAPMS tenant": layout.name,
         "UUID": made.get("uuid"),
@@ -21,10 +39,10 @@ def system_view(pool: Pool) -> Context:
         "Keycloak group": layout.keycloak_group,
     }
     differences = [
-        (xname, f"{problem} {proof.key}")
-        for proof in wanted_by(pool, GroupProof.name)
+        (xname, f"{problem} {key}")
+        for key, found in proofs.items()
         for fact, problem in (("lacks", "In the pool, but not in"), ("extra", "Not in the pool, but in"))
-        for xname in (proof.facts or {}).get(fact, ())
+        for xname in found.get(fact, ())
     ]
     namespaces = {name: name in made.get("namespaces", ()) for name in layout.namespaces}
     return view | {"facts": facts, "namespaces": namespaces, "differences": differences}
@@ -32,10 +50,10 @@ def system_view(pool: Pool) -> Context:
 
 @pages.panel("pool", "cray/system.html", order=20)
 def of_pool(pool: Pool, user: User) -> Context | None:
-    return {"views": [system_view(pool)]} if pool.target.type == "hsm" else None
+    return system_views([pool]) if pool.target.type == "hsm" else None
 
 
 @pages.panel("tenant", "cray/system.html", order=40)
 def of_tenant(tenant: Record, user: User) -> Context | None:
     pools = Pool.objects.filter(tenant=tenant, target__type="hsm").select_related("target").order_by("name")
-    return {"views": [system_view(pool) for pool in pools]} if pools else None
+    return system_views(list(pools)) if pools else None

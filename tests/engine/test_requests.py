@@ -208,5 +208,5 @@ def test_twenty_approvals_racing_for_the_same_nodes_leave_one_winner(site, toy):
 def test_queries_do_not_grow_with_the_size_of_a_request(site, toy, django_assert_max_num_queries):
     toy.add(*(f"big{number}" for number in range(1000)))
     site.sync()
-    with django_assert_max_num_queries(220):  # SQLite takes inserts in slices
+    with django_assert_max_num_queries(170):
         site.apply(pool(nodes="big[0-999]"))

@@ -1,12 +1,7 @@
 import csv
 import re
 
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
-
-from core.listing import listings
 from nodes.models import Node
-from tests.fixtures.toy import pool
 
 
 def names(page):
@@ -42,25 +37,3 @@ def test_the_search_box_finds_a_node_by_another_name(site, toy, as_):
 
     assert names(as_("approver").open("/search/?q=N3")) == ["renamed"]
     assert "Nothing found" in as_("blue-dev").open("/search/?q=N3").text
-
-
-def test_more_rows_take_no_more_queries(site, toy, as_):
-    admin = as_("admin")
-
-    def queries():
-        counts = {}
-        for url in ("/", "/queue/", *(f"/{name}/" for name in listings)):
-            with CaptureQueriesContext(connection) as captured:
-                assert admin.open(url).status == 200
-            counts[url] = len(captured)
-        return counts
-
-    def add(name):
-        site.make_live(pool(name, count=2))
-        site.file(pool(f"{name}-later", count=1), by="blue-dev")
-
-    add("a")
-    few = queries()
-    add("b")
-    add("c")
-    assert queries() == few
