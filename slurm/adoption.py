@@ -11,6 +11,10 @@ from slurm.models import Cluster
 from sync.models import Target
 
 
+def own_cluster(gathered: Adoption, pool: Pool, name: str) -> Cluster | None:
+    return gathered.once(_own_clusters).get((pool.pk, name))
+
+
 def _own_clusters(target: Target) -> dict[tuple[int, str], Cluster]:
     return {(one.pool_id, one.name): one for one in Cluster.objects.filter(pool__target=target)}
 
@@ -34,7 +38,7 @@ def add_cluster(gathered: Adoption, pool: Pool, key: str, found: Values) -> None
     }
     spec["settings"] = {path: value for path, value in found.items() if path not in IDENTITY}
     spec["adopt"] = True
-    if own := gathered.once(_own_clusters).get((pool.pk, name)):
+    if own := own_cluster(gathered, pool, name):
         spec["settings"] = own.spec.get("settings", {}) | spec["settings"]
     else:
         spec["addresses"] = [found[field] for field in ADDRESS_FIELDS]
@@ -49,7 +53,7 @@ def add_found_clusters(gathered: Adoption, pool: Pool) -> None:
         if (
             layout
             and found.get("tapmsTenantName") == layout.name
-            and (pool.pk, key.partition("/")[2]) not in gathered.once(_own_clusters)
+            and not own_cluster(gathered, pool, key.partition("/")[2])
         ):
             add_cluster(gathered, pool, key, found)
 

@@ -98,7 +98,7 @@ def _add_cluster(gathered: Adoption, metadata: Object, spec: Object) -> None:
     name, found = metadata["name"], settings_in(spec)
     pool = _pool_of(gathered, found.get("tapmsTenantName", ""), name)
     key = f"{metadata.get('namespace') or found['tapmsTenantName'] + '-slurm'}/{name}"
-    if key not in gathered.target.fact("slurm-clusters", {}) and not own_cluster(pool, name):
+    if key not in gathered.fact("slurm-clusters") and not own_cluster(gathered, pool, name):
         found |= _settings_to_create(name, spec, found)
     add_cluster(gathered, pool, key, found)
 
