@@ -18,7 +18,7 @@ CONTROL_PLANE = ("nova-conductor", "nova-scheduler")
 def discover(target: Target, client: Any) -> tuple[list[Seen], Values]:
     nova, keystone = client.nova, client.keystone
     aggregates = nova.aggregates()
-    projects = keystone.projects(domain_id=keystone.require("domains", target.spec["domain"]))
+    projects = keystone.projects(domain_id=keystone.id_of("domains", target.spec["domain"]))
     facts = {
         "servers": tally(nova.servers()),
         "projects": {p["name"]: {"id": p["id"], "marks": marks.project_tags(p["tags"])} for p in projects},
@@ -50,9 +50,9 @@ def _only(objects: list[Values], *keys: str) -> list[Values]:
 
 def _accounts(target: Target, keystone: Any) -> list[str] | None:
     collection = "groups" if target.spec.get("groups") else "users"
-    domain = keystone.require("domains", target.spec["user_domain"])
+    domain = keystone.id_of("domains", target.spec["user_domain"])
     try:
-        found = keystone.listing(f"/{collection}", collection, domain_id=domain)
+        found = keystone.accounts(collection, domain)
     except TargetError:  # a large directory can't be listed; plans then say nothing of missing accounts
         return None
     return sorted(account["name"].casefold() for account in found)

@@ -1,7 +1,9 @@
 """A running sandbox cloud, as its operator and its users reach it: through openstacksdk."""
 
+import sqlite3
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -73,6 +75,23 @@ class Cloud:
             self.admin.compute.delete_server(server.id)
         for server in servers:
             self.admin.compute.wait_for_delete(server, interval=0.2, wait=120)
+
+    @contextmanager
+    def altered(self, database: str, do: str, undo: str) -> Iterator[None]:
+        """For a state that no API call brings about: SQL for one of the services' databases."""
+        with closing(sqlite3.connect(self.state / f"{database}.db", timeout=30)) as connection:
+            connection.executescript(do)
+            try:
+                yield
+            finally:
+                connection.executescript(undo)
+
+    def cell_down(self) -> AbstractContextManager[None]:
+        """Queries for the servers, services and hosts of the one cell fail."""
+        tables = ("instances", "services", "compute_nodes")
+        do = "".join(f"ALTER TABLE {table} RENAME TO away_{table};" for table in tables)
+        undo = "".join(f"ALTER TABLE away_{table} RENAME TO {table};" for table in tables)
+        return self.altered("nova_cell1", f"BEGIN IMMEDIATE;{do}COMMIT", f"BEGIN IMMEDIATE;{undo}COMMIT")
 
     def reset(self) -> None:
         """Remove all that was made since the cloud first started."""

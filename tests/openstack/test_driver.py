@@ -1,3 +1,4 @@
+import contextlib
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,8 @@ import yaml
 from sandbox.processes import free_port
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.openstack import OpenStack
+
+DRIPPING = "Content-Length: 99999\r\n\r\n"
 
 
 @pytest.fixture
@@ -37,8 +40,11 @@ def proxy():
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             if self.server.answer is None:
                 over.wait()
-            else:
+                return
+            with contextlib.suppress(ConnectionError):  # the client may have given up
                 self.wfile.write(self.server.answer.encode())
+                while self.server.answer.endswith(DRIPPING) and not over.wait(0.01):
+                    self.wfile.write(b" ")
 
         do_POST = do_GET
 
@@ -117,6 +123,7 @@ def test_a_faulty_clouds_yaml_is_explained(tmp_path, text, words):
         ('HTTP/1.0 200 OK\r\nContent-Length: 99\r\n\r\n{"aggregates": [', Cause.GARBLED, None),
         ("", Cause.GARBLED, None),
         (None, Cause.TIMEOUT, None),
+        (f"HTTP/1.0 200 OK\r\n{DRIPPING}", Cause.TIMEOUT, None),
     ],
 )
 def test_a_proxy_s_answer_never_passes_for_the_cloud_s(client_with, proxy, service, answer, cause, wait):
@@ -125,7 +132,7 @@ def test_a_proxy_s_answer_never_passes_for_the_cloud_s(client_with, proxy, servi
     else:
         client = client_with(compute_endpoint_override=f"{proxy(answer)}/v2.1")
         client.nova.token()
-    if answer is None:
+    if cause is Cause.TIMEOUT:
         client.nova.session.timeout = 0.1
     error = failure(client.nova.aggregates)
     assert (error.cause, error.retry_after) == (cause, wait)
@@ -143,26 +150,38 @@ def test_nova_s_own_refusals_keep_their_words(client):
     assert "Validation failed" in str(error)
 
 
-def test_lists_are_read_to_their_end(cloud, client):
-    for name in "abc":
-        client.keystone.create_project(name, "default", [])
-    hosts = client.nova.listing("/os-hypervisors/detail", "hypervisors", limit=2)
-    assert sorted((host["service"]["host"], host["vcpus"]) for host in hosts) == [
-        (h, 64) for h in cloud.hosts
-    ]
-    assert sorted(project["name"] for project in client.keystone.projects(limit="1")) == [
-        "a",
-        "admin",
-        "b",
-        "c",
-    ]
+def test_a_host_that_nova_drops_from_a_page_does_not_end_the_list(cloud, client, monkeypatch):
+    monkeypatch.setattr("sync.drivers.openstack.nova.PAGE_SIZE", 2)
+    rename = "UPDATE host_mappings SET host = '{}' WHERE host = '{}'".format
+    with cloud.altered("nova_api", rename("lost", "compute2"), rename("compute2", "lost")):
+        hosts = {host["service"]["host"]: host["vcpus"] for host in client.nova.hypervisors()}
+    assert hosts == dict.fromkeys(set(cloud.hosts) - {"compute2"}, 64)
 
 
-def test_a_list_that_keystone_cut_short_is_an_error(client_with, proxy):
+def test_keystone_is_read_past_the_thousand_at_which_it_silently_stops(cloud, client):
+    add = """WITH RECURSIVE numbers(n) AS (SELECT 1 UNION SELECT n + 1 FROM numbers WHERE n < 1001)
+        INSERT INTO project (id, name, domain_id, parent_id, enabled, is_domain, extra)
+        SELECT 'many' || n, 'many' || n, 'default', 'default', 1, 0, '{}' FROM numbers"""
+    with cloud.altered("keystone", add, "DELETE FROM project WHERE id LIKE 'many%'"):
+        assert len(client.keystone.listing("/projects", "projects")) == 1000
+        assert len({project["id"] for project in client.keystone.projects(domain_id="default")}) == 1002
+
+
+def test_a_list_that_ignores_its_marker_is_an_error_and_no_endless_loop(client):
+    assert "list_limit" in str(failure(lambda: client.keystone.listing("/roles", "roles", limit=1)))
+
+
+def test_a_list_that_an_old_keystone_cut_short_is_an_error(client_with, proxy):
     page = json.dumps({"projects": [{"name": "a"}], "links": {"next": None}, "truncated": True})
     client = client_with()
     client.keystone.url = proxy(f"HTTP/1.0 200 OK\r\n\r\n{page}")
     assert "list_limit" in str(failure(client.keystone.projects))
+
+
+def test_only_the_service_that_was_asked_can_say_that_there_is_no_such_object(cloud, client, client_with):
+    assert client.placement.get("/resource_providers/none") is None
+    auth = dict.fromkeys(("username", "password", "user_domain_name")) | {"token": "lapsed"}
+    assert failure(client_with(auth, auth_type="v3token").nova.aggregate, 1).cause is Cause.LOGIN
 
 
 def test_threads_share_a_client(client):

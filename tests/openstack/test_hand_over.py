@@ -1,6 +1,7 @@
 import pytest
 
 from nodes.openstack import isolation
+from sync.drivers.openstack import OpenStack
 from sync.drivers.openstack.nova import Nova
 from sync.models import Resource, Target
 from tests.fixtures import toy as toys
@@ -16,7 +17,13 @@ def test_a_host_changes_hands_only_once_its_servers_have_left(site, cloud, nova,
     assert f"Other projects run servers on {host}" in site.notes(request)
     site.until(lambda: f"1 server of others to leave {host}" in site.reasons())
     assert site.status(request) == "waiting"
+    with cloud.cell_down():
+        assert OpenStack(cloud.clouds_yaml).nova.servers() == []  # with no word of what is missing
+        site.sync()
+        assert f"Nova can't reach the cell of {host}" in site.reasons()
+        assert Resource.objects.get(type="exclusive-hosts").status != "live"
     cloud.delete_servers(squatter)
+    site.sync()
     site.until(request)
 
     blue = cloud.connect("blue-lead", "blue")
@@ -25,15 +32,19 @@ def test_a_host_changes_hands_only_once_its_servers_have_left(site, cloud, nova,
     request = site.apply(pool(remove=True), pool(tenant="red", nodes=host))
     assert f"The project runs servers on {host}" in site.notes(request)
     site.until(lambda: f"the project's 1 server on {host}" in site.reasons())
-    with monkeypatch.context() as patch:  # as when the server's cell doesn't answer
+    with cloud.cell_down():
+        site.sync()
+    with monkeypatch.context() as patch:  # as when the cell is down for one call alone
         patch.setattr(Nova, "servers", lambda *arguments, **query: [])
         site.sync()
     assert (aggregates(cloud), list(disabled(cloud))) == ({"blue.gpu": [host]}, [host])
+    site.sync()
 
     site.approve(site.file({"kind": "eviction", "tenant": "blue", "name": "gpu"}), by="admin")
     site.until(lambda: f"Shelve the servers on {host}" in site.reasons())
     assert blue.compute.get_server(own.id).status == "ACTIVE"
     cloud.delete_servers(own)
+    site.sync()
     site.until(request)
     assert (aggregates(cloud), disabled(cloud), claims()) == ({"red.gpu": [host]}, {}, {host: "held"})
     assert not Resource.objects.filter(type="step").exists()

@@ -3,7 +3,9 @@ import pytest
 from approvals import importing
 from core.errors import Invalid
 from sync.actions import confirm_step
+from sync.drivers.openstack.api import Service
 from sync.models import Resource
+from sync.reconciler import reconcile
 from tests.openstack.helpers import aggregates, pool, project, project_id, quota, roles
 
 
@@ -88,3 +90,23 @@ def test_a_project_that_was_deleted_by_hand_is_made_again(site, cloud, nova, con
     cloud.admin.identity.delete_project(project_id(cloud))
     site.make_live(pool(remove=True))
     assert aggregates(cloud) == {}
+
+
+def test_members_cost_a_call_each_to_add_and_none_to_check(site, cloud, connected, monkeypatch):
+    members = {f"user{number}": "member" for number in range(5)}
+    for name in members:
+        cloud.add_user(name)
+    site.make_live({"kind": "tenant", "name": "green", "members": members})
+    site.sync()
+    calls, call = [], Service.call
+    monkeypatch.setattr(
+        Service, "call", lambda *args, **query: calls.append(args[1:3]) or call(*args, **query)
+    )
+    site.apply(pool(tenant="green", count=3))
+    reconcile(connected.pk)
+    assert roles(cloud, "green") == {(name, "member") for name in members}
+    assert calls.count(("GET", "/users")) == 1
+
+    calls.clear()
+    reconcile(connected.pk, full=True)
+    assert len(calls) <= 11

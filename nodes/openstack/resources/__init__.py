@@ -1,24 +1,16 @@
 """How each sort of object on a cloud is read and written."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Callable
 
 from core.specs import Values
 from sync.models import Resource
-from sync.types import Fields, ResourceType, Session, ref
+from sync.types import Fields, Session, ref
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-def side_by_side(call: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """For what Nova has no bulk call for."""
-    with ThreadPoolExecutor(ResourceType.parallel) as threads:
-        return list(threads.map(call, items))
+SILENT_CELL = "Nova can't reach the cell of {}."
 
 
 def with_unlisted(
+    session: Session,
     listed: list[Values],
     resources: list[Resource],
     fetch: Callable[[Resource], Values | None],
@@ -27,7 +19,7 @@ def with_unlisted(
     """A list may be cut short, so an object that we know is gone only when a call for it alone says so."""
     ids = {"", *(each[id] for each in listed)}
     unlisted = [resource for resource in resources if resource.remote_id not in ids]
-    return [*listed, *filter(None, side_by_side(fetch, unlisted))]
+    return [*listed, *filter(None, session.client.parallel.map(fetch, unlisted))]
 
 
 def project_id(session: Session, resource: Resource) -> str:

@@ -2,12 +2,18 @@
 
 from core.specs import Values
 from nodes.openstack import marks
-from nodes.openstack.resources import prefixed, side_by_side, with_unlisted
+from nodes.openstack.resources import prefixed, with_unlisted
 from sync.models import Resource
 from sync.types import Edit, Observed, ResourceType, Session, resource_type
 
 SIZE = ("vcpus", "ram", "disk")
 DESCRIPTION = "Fits the hosts of a pool"
+
+
+def _observed(flavor: Values, projects: list[str]) -> Observed:
+    fields = {name: flavor[name] for name in SIZE} | {"project": ",".join(projects)}
+    fields |= {f"spec:{key}": value for key, value in flavor["extra_specs"].items()}
+    return Observed(fields, marks.signer(flavor["description"]), flavor["id"], raw=projects)
 
 
 @resource_type
@@ -18,19 +24,13 @@ class Flavor(ResourceType):
         nova, names = session.client.nova, {resource.key for resource in resources}
 
         def observe(flavor: Values) -> tuple[str, Observed]:
-            public = flavor["os-flavor-access:is_public"]
-            projects = ["all"] if public else nova.flavor_projects(flavor["id"])
-            fields = {name: flavor[name] for name in SIZE} | {"project": ",".join(projects)}
-            fields |= {f"spec:{key}": value for key, value in flavor["extra_specs"].items()}
-            return flavor["name"], Observed(
-                fields, marks.signer(flavor["description"]), flavor["id"], raw=projects
-            )
+            projects = ["all"] if flavor["os-flavor-access:is_public"] else nova.flavor_projects(flavor["id"])
+            return flavor["name"], _observed(flavor, projects)
 
-        flavors = with_unlisted(nova.flavors(), resources, lambda resource: nova.flavor(resource.remote_id))
-        ours = [each for each in flavors if each["name"] in names]
-        return dict(side_by_side(observe, ours))
+        flavors = with_unlisted(session, nova.flavors(), resources, lambda each: nova.flavor(each.remote_id))
+        return dict(session.client.parallel.map(observe, (each for each in flavors if each["name"] in names)))
 
-    def write(self, session: Session, edit: Edit) -> None:
+    def write(self, session: Session, edit: Edit) -> Observed | None:
         nova, seen, changes = session.client.nova, edit.seen, edit.changes
         description = marks.signed(DESCRIPTION, edit.mark) if edit.mark else DESCRIPTION
         # A flavor can't be resized or made private. Servers keep their own copy of it.
@@ -38,16 +38,17 @@ class Flavor(ResourceType):
             nova.delete_flavor(seen.remote_id)
             seen, changes = None, edit.wanted
         if edit.action == "delete":
-            return
+            return None
+        specs = prefixed(changes, "spec:")
         if seen is None:
-            flavor = nova.create_private_flavor(edit.key, *(changes[name] for name in SIZE), description)[
-                "id"
-            ]
-        else:
-            flavor = seen.remote_id
-            if seen.owner != edit.mark:
-                nova.describe_flavor(flavor, description)
-        nova.set_extra_specs(flavor, prefixed(changes, "spec:"))
-        if "project" in changes:  # last, so that it is never usable before it is tied to the pool
-            for project in {changes["project"]} ^ {*(seen.raw if seen else ())}:
-                nova.share_flavor(flavor, project, present=project == changes["project"])
+            flavor = nova.create_private_flavor(edit.key, *(changes[name] for name in SIZE), description)
+            flavor["extra_specs"] = nova.set_extra_specs(flavor["id"], specs)
+            # Shared last, so that it is never usable before it is tied to the pool.
+            return _observed(flavor, nova.share_flavor(flavor["id"], changes["project"]))
+        if seen.owner != edit.mark:
+            nova.describe_flavor(seen.remote_id, description)
+        nova.set_extra_specs(seen.remote_id, specs)
+        if "project" in changes:
+            for project in {changes["project"]} ^ {*seen.raw}:
+                nova.share_flavor(seen.remote_id, project, present=project == changes["project"])
+        return None

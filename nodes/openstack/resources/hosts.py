@@ -2,7 +2,8 @@
 
 from core.specs import Values
 from nodes.openstack import marks
-from nodes.openstack.resources import prefixed, with_unlisted
+from nodes.openstack.resources import SILENT_CELL, prefixed, with_unlisted
+from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
 from sync.types import Edit, Fields, Observed, ResourceType, Session, resource_type
 
@@ -22,7 +23,7 @@ class Aggregate(ResourceType):
     def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
         nova = session.client.nova
         aggregates = with_unlisted(
-            nova.aggregates(), resources, lambda each: each.facts and nova.aggregate(each.facts["id"]), "uuid"
+            session, nova.aggregates(), resources, lambda r: r.facts and nova.aggregate(r.facts["id"]), "uuid"
         )
         by_id = {aggregate["uuid"]: aggregate for aggregate in aggregates}
         by_name = {aggregate["name"]: aggregate for aggregate in aggregates}
@@ -37,11 +38,11 @@ class Aggregate(ResourceType):
         # It takes one call to make an aggregate, and another to mark it.
         half_made = resource.sending and not fields and not resource.abandon
         owner = session.installation if half_made else fields.get(marks.OWNER_KEY)
-        return Observed(fields, owner, aggregate["uuid"], facts={"id": aggregate["id"]}, raw=aggregate["id"])
+        return Observed(fields, owner, aggregate["uuid"], facts={"id": aggregate["id"]}, raw=aggregate)
 
-    def write(self, session: Session, edit: Edit) -> None:
+    def write(self, session: Session, edit: Edit) -> Observed | None:
         nova = session.client.nova
-        aggregate = edit.seen.raw if edit.seen else nova.create_aggregate(edit.key)["id"]
+        aggregate = edit.seen.raw if edit.seen else nova.create_aggregate(edit.key)
         found = edit.seen.fields if edit.seen else {}
         if edit.action == "delete":
             hosts = dict.fromkeys(prefixed(found, "host:"))
@@ -49,13 +50,15 @@ class Aggregate(ResourceType):
             hosts = prefixed(edit.changes, "host:")
             metadata = {key: value for key, value in edit.changes.items() if not key.startswith("host:")}
             if metadata or found.get(marks.OWNER_KEY) != edit.mark:
-                nova.set_metadata(aggregate, metadata | {marks.OWNER_KEY: edit.mark})
+                aggregate = nova.set_metadata(aggregate["id"], metadata | {marks.OWNER_KEY: edit.mark})
         # One by one. Each call sends the scheduler its own view of the whole aggregate, and the last view
         # wins: after parallel calls, other projects' servers land on hosts that the API shows as ours.
         for host in sorted(hosts, key=lambda host: bool(hosts[host]))[:MOST_HOSTS_A_WRITE]:
-            (nova.add_host if hosts[host] else nova.remove_host)(aggregate, host)
+            aggregate = (nova.add_host if hosts[host] else nova.remove_host)(aggregate["id"], host)
         if edit.action == "delete" and len(hosts) <= MOST_HOSTS_A_WRITE:
-            nova.delete_aggregate(aggregate)
+            nova.delete_aggregate(aggregate["id"])
+            return None
+        return self._observed(session, edit.resource, aggregate)
 
 
 @resource_type
@@ -66,14 +69,14 @@ class DisabledHost(ResourceType):
     common = True
 
     def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
-        services = self._services(session)
+        services = session.client.nova.compute_services()
         found = {}
         for resource in resources:
             service = services.get(resource.key)
             if service and service["status"] == "enabled":
                 continue
             if service and service["status"] == "UNKNOWN":
-                found[resource.key] = Observed(unreadable="Nova can't reach this host's cell.")
+                found[resource.key] = Observed(unreadable=SILENT_CELL.format(resource.key))
                 continue
             ours = service and marks.signer(service["disabled_reason"]) == session.installation
             if ours or resource.wanted is not None:
@@ -81,21 +84,18 @@ class DisabledHost(ResourceType):
         return found
 
     def write_all(self, session: Session, edits: list[Edit]) -> list[Observed | Exception | None]:
-        services = self._services(session)
+        services = session.client.nova.compute_services()
         for edit in edits:
-            edit.seen = Observed(remote_id=services[edit.key]["id"]) if edit.key in services else None
+            edit.seen = Observed(raw=services[edit.key]) if edit.key in services else None
         return super().write_all(session, edits)
 
     def write(self, session: Session, edit: Edit) -> None:
-        nova = session.client.nova
-        if edit.seen and edit.action == "delete":
-            nova.enable_service(edit.seen.remote_id)
-        elif edit.seen:
-            nova.disable_service(
-                edit.seen.remote_id, marks.signed(REASON, edit.mark) if edit.mark else REASON
-            )
-
-    def _services(self, session: Session) -> dict[str, Values]:
-        return {
-            each["host"]: each for each in session.client.nova.services() if each["binary"] == "nova-compute"
-        }
+        if edit.seen is None:
+            return
+        nova, service = session.client.nova, edit.seen.raw
+        if service["status"] == "UNKNOWN":
+            raise TargetError(Cause.SERVER, SILENT_CELL.format(edit.key))
+        if edit.action == "delete":
+            nova.enable_service(service["id"])
+        else:
+            nova.disable_service(service["id"], marks.signed(REASON, edit.mark) if edit.mark else REASON)

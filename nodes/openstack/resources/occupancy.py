@@ -1,17 +1,19 @@
 """Proofs about whose servers run on some hosts. Their fields are "host:NAME"."""
 
 from collections import Counter
+from functools import partial
 from itertools import chain
 
+from core.specs import Values
 from core.text import brief, counted
 from nodes.openstack import marks
 from nodes.openstack.discovery import tally
-from nodes.openstack.resources import prefixed, project_id, side_by_side
-from sync.models import Resource
+from nodes.openstack.resources import SILENT_CELL, prefixed, project_id
+from sync.models import Resource, Target
 from sync.steps import WEEK
 from sync.types import Fields, Observed, ResourceType, Session, resource_type
 
-FEW_HOSTS = 8  # up to here, a list of servers for each is cheaper than the whole cloud's
+SERVERS_A_CALL = 10  # about as many as Nova lists in the time that it spends on one more call
 
 
 def _hosts(resource: Resource) -> Fields:
@@ -22,6 +24,13 @@ def _waiting(sentence: str, servers: Counter[str]) -> str:
     return sentence.format(counted(servers.total(), "server"), brief(servers)) if servers else ""
 
 
+def _queries(target: Target, hosts: set[str]) -> list[Values]:
+    """A list of servers for each host or, if the last survey shows that to be cheaper, the whole cloud's."""
+    surveyed = target.fact("servers", {})
+    elsewhere = sum(sum(projects.values()) for host, projects in surveyed.items() if host not in hosts)
+    return [{}] if elsewhere < SERVERS_A_CALL * (len(hosts) - 1) else [{"host": host} for host in hosts]
+
+
 class Occupancy(ResourceType):
     proof = True
     patience = WEEK
@@ -29,11 +38,18 @@ class Occupancy(ResourceType):
 
     def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
         nova, hosts = session.client.nova, {host for resource in resources for host in _hosts(resource)}
-        queries = [{"host": host} for host in hosts] if len(hosts) <= FEW_HOSTS else [{}]
-        servers = tally(chain.from_iterable(side_by_side(lambda query: nova.servers(**query), queries)))
-        counts = nova.server_counts() if self.frees_hosts else {}
-        found = {}
-        for resource in resources:
+        listings = (partial(nova.servers, **query) for query in _queries(session.target, hosts))
+        services, *lists = session.client.parallel.each(nova.compute_services, *listings)
+        servers = tally(chain.from_iterable(lists))
+        unknown = {host for host, service in services.items() if service["status"] == "UNKNOWN"}
+        found = {
+            resource.key: Observed(unreadable=SILENT_CELL.format(brief(silent)))
+            for resource in resources
+            if (silent := unknown.intersection(_hosts(resource)))
+        }
+        readable = [resource for resource in resources if resource.key not in found]
+        counts = nova.server_counts() if self.frees_hosts and readable else {}
+        for resource in readable:
             project = project_id(session, resource)
             own = Counter({host: servers[host][project] for host in _hosts(resource)})
             everyone_s = Counter({host: servers[host].total() for host in _hosts(resource)})

@@ -9,7 +9,7 @@ from typing import Any
 
 from core.specs import Values
 from nodes.openstack.discovery import HOST
-from nodes.openstack.resources import project_id, side_by_side, with_unlisted
+from nodes.openstack.resources import project_id, with_unlisted
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
 from sync.types import Edit, Observed, ResourceType, Session, resource_type
@@ -27,7 +27,8 @@ class ServerGroup(ResourceType):
     def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
         nova = session.client.nova
         groups = defaultdict(list)
-        for group in with_unlisted(nova.server_groups(), resources, lambda r: nova.server_group(r.remote_id)):
+        listed = nova.server_groups()
+        for group in with_unlisted(session, listed, resources, lambda r: nova.server_group(r.remote_id)):
             groups[group["project_id"]].append(group)
         found = {
             resource.key: seen
@@ -36,7 +37,7 @@ class ServerGroup(ResourceType):
             and (seen := self._find(session, resource, groups[project_id(session, resource)]))
         }
         projects = {seen.raw["project_id"] for seen in found.values() if seen.raw["members"]}
-        lists = side_by_side(lambda project: nova.servers(project_id=project), projects)
+        lists = session.client.parallel.map(lambda project: nova.servers(project_id=project), projects)
         servers = {server["id"]: server for each in lists for server in each}
         for seen in found.values():
             members = [_placed(servers[member]) for member in seen.raw["members"] if member in servers]

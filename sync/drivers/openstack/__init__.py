@@ -7,11 +7,13 @@ from sync.drivers.openstack.api import asking, read_clouds_yaml
 from sync.drivers.openstack.keystone import Keystone
 from sync.drivers.openstack.nova import Nova
 from sync.drivers.openstack.placement import Placement
+from sync.drivers.parallel import Parallel
 
 
 class OpenStack:
     def __init__(self, clouds_yaml: Path, cloud: str = "", timeout: float = 10) -> None:
         self.region = read_clouds_yaml(clouds_yaml, cloud, timeout)
+        self.parallel = Parallel(8)
         self.keystone = Keystone(self.region)
         self.nova = Nova(self.region)
         self.placement = Placement(self.region)

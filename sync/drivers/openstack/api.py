@@ -4,9 +4,11 @@ The SDK's resource classes choose microversions themselves, and those skip Nova'
 specs, hide a hypervisor's size and cut lists of server groups short.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -20,11 +22,12 @@ from openstack.config.cloud_region import CloudRegion
 from openstack.exceptions import SDKException
 
 from sync.drivers.errors import Cause, TargetError
-from sync.drivers.http import reaching, refusal
+from sync.drivers.http import reaching, read_until, refusal
 
 Json = dict[str, Any]
 
 NAMES = {"identity": "Keystone", "compute": "Nova", "placement": "Placement"}
+BROKEN = (urllib3.exceptions.HTTPError, TimeoutError)
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
@@ -53,7 +56,22 @@ def read_clouds_yaml(path: Path, cloud: str, timeout: float) -> CloudRegion:
             region.config[option] = str(path.parent / name)
             if not (path.parent / name).is_file():
                 raise TargetError(Cause.CREDENTIALS, f"The {option} file that {path.name} names is missing.")
+    session: Any = region.get_session()
+    session.session.hooks["response"].append(_read_in_time)
     return region
+
+
+def _read_in_time(response: requests.Response, *, timeout: float, **options: object) -> None:
+    """To requests a timeout is one of silence, so a reply that drips would never end."""
+    deadline, raw = time.monotonic() + timeout - response.elapsed.total_seconds(), response.raw
+    try:
+        body = BytesIO(b"".join(read_until(deadline, raw)))
+    finally:
+        raw.close()  # drops the connection only if the body was left unread
+        raw.release_conn()
+    response.raw = urllib3.HTTPResponse(
+        body, raw.headers, raw.status, reason=raw.reason, preload_content=False, enforce_content_length=False
+    )
 
 
 @contextmanager
@@ -61,11 +79,11 @@ def asking(server: str) -> Iterator[None]:
     """Around anything that may log in, discover versions or call `server`."""
     try:
         yield
-    except (exceptions.ClientException, SDKException, *MALFORMED) as error:
+    except (exceptions.ClientException, SDKException, *BROKEN, *MALFORMED) as error:
         for cause in _causes(error):
             if isinstance(cause, exceptions.HttpError) and cause.response is not None:
                 raise _refusal(cause.response, server) from error
-            if isinstance(cause, urllib3.exceptions.HTTPError):
+            if isinstance(cause, BROKEN):
                 with reaching(server):
                     raise getattr(cause, "reason", None) or cause from error
         if isinstance(error, exceptions.CatalogException):
@@ -84,10 +102,12 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 def _refusal(response: requests.Response, server: str) -> TargetError:
     try:
         (fault,) = orjson.loads(response.content).values()  # {"error": …} or, in Nova, {"badRequest": …}
-        message = fault["message"]
+        message = fault[0]["detail"] if isinstance(fault, list) else fault["message"]  # a list is Placement's
     except MALFORMED:
         message = None
-    if response.status_code == 401:
+    # A 404 for a login must not pass for the answer about the object that we were going to ask for.
+    logging_in = urlsplit(response.url).path.endswith("/auth/tokens")
+    if response.status_code == 401 or (response.status_code == 404 and message and logging_in):
         return TargetError(Cause.LOGIN, "Keystone refused the login. Check the user, password and project.")
     if message and response.status_code == 403 and message.startswith("Quota exceeded"):
         return TargetError(Cause.REFUSED, message)
@@ -150,11 +170,14 @@ class Service:
             page = self.call("GET", path, "", None, **query)
             with asking(self.name):
                 found += page[key]
-                links = {link["rel"]: link["href"] for link in page.get(f"{key}_links", ())}
-                following = (links or page.get("links", {})).get("next")
-            if not (following and page[key]):
-                if page.get("truncated"):
-                    raise TargetError(Cause.GARBLED, f"{self.name} cut its list of {key} short (list_limit).")
+                following = self._next_query(page, key, query) if page[key] else None
+            if not (following or page.get("truncated")):
                 return found
-            # Only the query: behind a proxy, the link's address is often an internal one.
-            query = dict(parse_qsl(urlsplit(following).query))
+            if not following or following == query:  # an old Keystone has no pages, and LDAP only a first
+                raise TargetError(Cause.GARBLED, f"{self.name} cut its list of {key} short (list_limit).")
+            query = following
+
+    def _next_query(self, page: Json, key: str, query: Json) -> Json | None:
+        links = {link["rel"]: link["href"] for link in page.get(f"{key}_links", ())} or page.get("links", {})
+        # Only the query: behind a proxy, the link's address is often an internal one.
+        return dict(parse_qsl(urlsplit(links.get("next") or "").query))

@@ -1,10 +1,15 @@
 """Projects, accounts and roles."""
 
+import time
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from urllib.parse import quote
 
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.openstack.api import Json, Service
+
+PAGE_SIZE = 1000  # unless it is given a limit, Keystone stops at max_db_limit and does not say so
+REMEMBER_SECONDS = 600
 
 
 class Keystone(Service):
@@ -16,12 +21,26 @@ class Keystone(Service):
         return found[0]["id"] if found else None
 
     def require(self, collection: str, name: str) -> str:
-        if found := self.find(collection, name):
-            return found
-        raise TargetError(Cause.REFUSED, f"Keystone has no {collection.removesuffix('s')} named {name}.")
+        if not (found := self.find(collection, name)):
+            raise TargetError(Cause.REFUSED, f"Keystone has no {collection.removesuffix('s')} named {name}.")
+        self._ids[collection, name] = found, time.monotonic() + REMEMBER_SECONDS
+        return found
+
+    def id_of(self, collection: str, name: str) -> str:
+        """Like `require`, from memory: a domain or a role is hardly ever made anew."""
+        found, until = self._ids.get((collection, name), ("", 0.0))
+        return found if time.monotonic() < until else self.require(collection, name)
+
+    @cached_property
+    def _ids(self) -> dict[tuple[str, str], tuple[str, float]]:
+        return {}
+
+    def accounts(self, collection: str, domain: str) -> list[Json]:
+        """A domain's `users` or `groups`."""
+        return self.listing(f"/{collection}", collection, domain_id=domain, limit=PAGE_SIZE)
 
     def projects(self, **query: str) -> list[Json]:
-        return self.listing("/projects", "projects", **query)
+        return self.listing("/projects", "projects", limit=PAGE_SIZE, **query)
 
     def project(self, project: str) -> Json | None:
         return self.get(f"/projects/{project}", "project")

@@ -10,7 +10,7 @@ from keystoneauth1.session import Session
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.openstack.api import Json, Service
 
-SERVERS_A_PAGE = 200  # a busy cloud takes too long over its usual 1,000
+PAGE_SIZE = 200  # of servers and hypervisors: a busy cloud takes too long over its usual 1,000
 
 
 class Nova(Service):
@@ -43,21 +43,27 @@ class Nova(Service):
             raise TargetError(Cause.RIGHTS, f"{token.username} has no role in the project.") from error
         return scoped
 
-    def hypervisors(self) -> list[Json]:
-        return self.listing("/os-hypervisors/detail", "hypervisors")
+    def _next_query(self, page: Json, key: str, query: Json) -> Json | None:
+        """Only a full page links to the next, and Nova fills it before it drops orphans and duplicates."""
+        if key in ("hypervisors", "servers"):
+            return query | {"marker": page[key][-1]["id"]}
+        return super()._next_query(page, key, query)
+
+    def hypervisors(self, **query: str) -> list[Json]:
+        """Fails when a cell doesn't answer."""
+        return self.listing("/os-hypervisors/detail", "hypervisors", limit=PAGE_SIZE, **query)
 
     def server_counts(self) -> dict[str, int]:
-        """By host. Unlike the list of servers, this fails when a cell doesn't answer."""
-        hypervisors = self._never_empty("/os-hypervisors/detail", "hypervisors", with_servers="true")
+        """By host."""
+        hypervisors = _never_empty(self.hypervisors(with_servers="true"), "hypervisors")
         return {each["service"]["host"]: len(each.get("servers", ())) for each in hypervisors}
 
     def services(self) -> list[Json]:
-        return self._never_empty("/os-services", "services")
+        return _never_empty(self.listing("/os-services", "services"), "services")
 
-    def _never_empty(self, path: str, key: str, **query: str) -> list[Json]:
-        if found := self.listing(path, key, **query):
-            return found
-        raise TargetError(Cause.GARBLED, f"Nova lists no {key} at all.")
+    def compute_services(self) -> dict[str, Json]:
+        """By host. Where its cell doesn't answer, a service has nothing but the status UNKNOWN."""
+        return {each["host"]: each for each in self.services() if each["binary"] == "nova-compute"}
 
     def disable_service(self, service: str, reason: str) -> None:
         self.call(
@@ -68,8 +74,8 @@ class Nova(Service):
         self.call("PUT", f"/os-services/{service}", "service", {"status": "enabled"})
 
     def servers(self, **query: str) -> list[Json]:
-        """The servers of all projects, narrowed by `host` or `project_id`."""
-        return self.listing("/servers/detail", "servers", all_tenants="true", limit=SERVERS_A_PAGE, **query)
+        """The servers of all projects, narrowed by `host` or `project_id`. A silent cell's are left out."""
+        return self.listing("/servers/detail", "servers", all_tenants="true", limit=PAGE_SIZE, **query)
 
     def aggregates(self) -> list[Json]:
         return self.listing("/os-aggregates", "aggregates")
@@ -80,18 +86,18 @@ class Nova(Service):
     def create_aggregate(self, name: str) -> Json:
         return self.call("POST", "/os-aggregates", "aggregate", {"aggregate": {"name": name}})
 
-    def set_metadata(self, aggregate: int, metadata: Mapping[str, str | None]) -> None:
+    def set_metadata(self, aggregate: int, metadata: Mapping[str, str | None]) -> Json:
         """Merge these keys in. None removes a key."""
-        self._aggregate_action(aggregate, {"set_metadata": {"metadata": metadata}})
+        return self._aggregate_action(aggregate, {"set_metadata": {"metadata": metadata}})
 
-    def add_host(self, aggregate: int, host: str) -> None:
-        self._aggregate_action(aggregate, {"add_host": {"host": host}})
+    def add_host(self, aggregate: int, host: str) -> Json:
+        return self._aggregate_action(aggregate, {"add_host": {"host": host}})
 
-    def remove_host(self, aggregate: int, host: str) -> None:
-        self._aggregate_action(aggregate, {"remove_host": {"host": host}})
+    def remove_host(self, aggregate: int, host: str) -> Json:
+        return self._aggregate_action(aggregate, {"remove_host": {"host": host}})
 
-    def _aggregate_action(self, aggregate: int, action: Json) -> None:
-        self.call("POST", f"/os-aggregates/{aggregate}/action", "aggregate", action)
+    def _aggregate_action(self, aggregate: int, action: Json) -> Json:
+        return self.call("POST", f"/os-aggregates/{aggregate}/action", "aggregate", action)
 
     def delete_aggregate(self, aggregate: int) -> None:
         self.call("DELETE", f"/os-aggregates/{aggregate}")
@@ -120,20 +126,21 @@ class Nova(Service):
     def describe_flavor(self, flavor: str, description: str | None) -> None:
         self.call("PUT", f"/flavors/{flavor}", "flavor", {"flavor": {"description": description}})
 
-    def set_extra_specs(self, flavor: str, specs: Mapping[str, str | None]) -> None:
-        """Merge these keys in. None removes a key."""
-        if values := {key: value for key, value in specs.items() if value is not None}:
-            self.call("POST", f"/flavors/{flavor}/os-extra_specs", "extra_specs", {"extra_specs": values})
+    def set_extra_specs(self, flavor: str, specs: Mapping[str, str | None]) -> Json:
+        """Merge these keys in, and return those that Nova saved. None removes a key."""
+        path, values = f"/flavors/{flavor}/os-extra_specs", {k: v for k, v in specs.items() if v is not None}
+        saved = self.call("POST", path, "extra_specs", {"extra_specs": values}) if values else {}
         for key in specs.keys() - values.keys():
-            self.call("DELETE", f"/flavors/{flavor}/os-extra_specs/{key}")
+            self.call("DELETE", f"{path}/{key}")
+        return saved
 
     def flavor_projects(self, flavor: str) -> list[str]:
-        grants = self.listing(f"/flavors/{flavor}/os-flavor-access", "flavor_access")
-        return sorted(grant["tenant_id"] for grant in grants)
+        return _projects(self.listing(f"/flavors/{flavor}/os-flavor-access", "flavor_access"))
 
-    def share_flavor(self, flavor: str, project: str, *, present: bool = True) -> None:
-        action = "addTenantAccess" if present else "removeTenantAccess"
-        self.call("POST", f"/flavors/{flavor}/action", "flavor_access", {action: {"tenant": project}})
+    def share_flavor(self, flavor: str, project: str, *, present: bool = True) -> list[str]:
+        """Returns all the projects that may now use it."""
+        action = {"addTenantAccess" if present else "removeTenantAccess": {"tenant": project}}
+        return _projects(self.call("POST", f"/flavors/{flavor}/action", "flavor_access", action))
 
     def delete_flavor(self, flavor: str) -> None:
         self.call("DELETE", f"/flavors/{flavor}")
@@ -159,3 +166,13 @@ class Nova(Service):
 
     def delete_server_group(self, group: str) -> None:
         self.call("DELETE", f"/os-server-groups/{group}")
+
+
+def _never_empty(found: list[Json], what: str) -> list[Json]:
+    if not found:
+        raise TargetError(Cause.GARBLED, f"Nova lists no {what} at all.")
+    return found
+
+
+def _projects(grants: list[Json]) -> list[str]:
+    return sorted(grant["tenant_id"] for grant in grants)
