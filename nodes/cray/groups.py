@@ -1,13 +1,12 @@
 """HSM groups that we write ourselves, on a system without TAPMS."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from core.specs import Values
 from core.text import brief
 from sync.drivers.errors import Cause, TargetError
-from sync.drivers.hsm import Group, Hsm
+from sync.drivers.hsm import MOST_NEW_MEMBERS, Group, Hsm
 from sync.models import Resource
 from sync.types import Edit, Fields, Observed, ResourceType, Session, resource_type
 
@@ -36,16 +35,16 @@ def owner_of(group: Group) -> str | None:
 
 def fetch(hsm: Hsm, resources: list[Resource]) -> dict[str, Group]:
     """A group that a listing lacks is asked for by name: the listing may be wrong, and much hangs on that."""
-    listed = hsm.groups() if len(resources) > 1 else {}
-    groups = (listed.get(resource.key) or hsm.group(resource.key) for resource in resources)
-    return {group.label: group for group in groups if group}
+    labels = [resource.key for resource in resources]
+    listed = hsm.groups(labels) if labels[1:] else {}
+    unlisted = hsm.parallel.map(hsm.group, [label for label in labels if label not in listed])
+    return listed | {group.label: group for group in unlisted if group}
 
 
 @resource_type
 class HsmGroup(ResourceType):
     name = "hsm-group"
     exact = (MEMBER,)
-    parallel = 2  # each write has threads of its own
 
     def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
         return {
@@ -73,14 +72,15 @@ class HsmGroup(ResourceType):
 
 
 def create(hsm: Hsm, group: Group) -> None:
+    first = frozenset(sorted(group.members)[:MOST_NEW_MEMBERS])
     try:
-        hsm.create_group(group)
+        hsm.create_group(replace(group, members=first))
     except TargetError as error:
         if error.cause not in (Cause.CONFLICT, Cause.REFUSED):
             raise
         # One bad member fails the whole call, and HSM does not say which.
-        hsm.create_group(replace(group, members=frozenset()))
-        change_members(hsm, group.label, set(group.members), set())
+        hsm.create_group(replace(group, members=(first := frozenset())))
+    change_members(hsm, group.label, set(group.members - first), set())
 
 
 def change_members(hsm: Hsm, label: str, joining: set[str], leaving: set[str]) -> None:
@@ -96,8 +96,7 @@ def change_members(hsm: Hsm, label: str, joining: set[str], leaving: set[str]) -
         return None
 
     xnames = [*leaving, *joining]
-    with ThreadPoolExecutor(8) as threads:
-        causes = dict(zip(xnames, threads.map(move, xnames), strict=True))
+    causes = dict(zip(xnames, hsm.parallel.map(move, xnames), strict=True))
     if unknown := [xname for xname, cause in causes.items() if cause is Cause.REFUSED]:
         raise TargetError(Cause.MISSING, f"HSM no longer knows {brief(unknown)}. Take it out of the pool.")
     if clashing := {xname for xname, cause in causes.items() if cause is Cause.CONFLICT}:

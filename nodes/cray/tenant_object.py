@@ -1,5 +1,8 @@
 """TAPMS's Tenant. Each node is a field of its own, so that plans and drift show them one by one."""
 
+import copy
+import re
+from dataclasses import replace
 from typing import Any
 
 from core import hostlist
@@ -7,6 +10,7 @@ from nodes.cray.groups import as_fields, xnames_in
 from nodes.cray.releases import RELEASES
 from nodes.kubernetes.objects import ObjectType
 from sync import compare
+from sync.drivers.errors import Cause, TargetError
 from sync.drivers.kubernetes_terms import Object
 from sync.models import Resource, Target
 from sync.types import Edit, Fields, Observed, Session, pauses, resource_type
@@ -14,6 +18,9 @@ from sync.types import Edit, Fields, Observed, Session, pauses, resource_type
 TYPES = ("compute", "application")
 PLAIN = ("tenantname", "childnamespaces")
 POWERING_OFF = {release.tenant_api for release in RELEASES.values() if release.powers_off}
+WRITE_SECONDS = 40  # its webhook may take 30, to ask Keycloak, HSM and the site's hooks
+# The webhook denies a request also when it can't reach one of those. These are its words, and Go's.
+UNREACHED = re.compile(r'HSM returned a non-200 response|non-200 response code: 5|\b(Get|Post) "https?://')
 
 
 def entry_fields(type: str, label: str | None, xnames: list[str]) -> Fields:
@@ -96,6 +103,18 @@ class TenantObject(ObjectType):
                         f" HSM's group {label} holds {held}." if held else f" HSM shows no nodes in {label}."
                     )
         return found
+
+    def write(self, session: Session, edit: Edit) -> Observed | None:
+        patient = copy.copy(session.client)
+        patient.timeout = WRITE_SECONDS
+        try:
+            return super().write(replace(session, client=patient), edit)
+        except TargetError as error:
+            if error.permanent and UNREACHED.search(str(error)):
+                # Its own words may quote a hook's address, which may hold a secret.
+                message = "TAPMS's webhook can't reach HSM, Keycloak or one of the site's hooks."
+                raise TargetError(Cause.SERVER, message) from error
+            raise
 
 
 def spare_running_nodes(target: Target, edits: list[Edit]) -> dict[int, str]:

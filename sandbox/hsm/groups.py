@@ -9,6 +9,7 @@ from sandbox.hsm.state import Group, Json, Problem, normalised, type_of
 EITHER = "/(group|partition)s"
 NAME_KEY = {"group": "label", "partition": "name"}
 COLUMN_WIDTH = 255
+MOST_ROWS = 21_845  # of one INSERT of members, within PostgreSQL's limit on parameters
 
 
 def table(call: Call, kind: str) -> dict[str, Group]:
@@ -74,6 +75,8 @@ def create_group(call: Call, kind: str) -> list[Json]:
         name, call.body.get("description", ""), exclusive and word(kind, exclusive), tags, set(xnames)
     )
     check_width("POST", name, group.description, exclusive, *tags)
+    if len(xnames) > MOST_ROWS:
+        raise Problem(500, "operation 'POST' failed during store.")
     if name in table(call, kind) or len(xnames) != len(group.members):
         clash = f"an existing {kind} that has the same {NAME_KEY[kind]} or duplicate ids found in request"
         raise Problem(409, f"operation would conflict with {clash}.")

@@ -1,9 +1,10 @@
 """A client for HPE's Hardware State Manager, API v2. One instance serves any number of threads."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -14,9 +15,12 @@ import urllib3
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.hsm_login import login_from
 from sync.drivers.http import json_reply, send
+from sync.drivers.parallel import Parallel
 
 TIMEOUT = 30.0
-CONNECTIONS = 16
+WIDTH = 16  # of HSM's 70 connections to its database
+LABELS_A_CALL = 25  # each may have 255 characters, and a gateway takes an address of about 8,000
+MOST_NEW_MEMBERS = 65_535 // 3  # a new group is one SQL statement, with three parameters a member
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +72,8 @@ class Hsm:
         if ca_bundle and not ca_bundle.is_file():
             raise TargetError(Cause.CREDENTIALS, f"The CA bundle {ca_bundle.name} is missing.")
         self.url, self.timeout = url.rstrip("/"), timeout
-        self.http = urllib3.PoolManager(maxsize=CONNECTIONS, ca_certs=ca_bundle)
+        self.http = urllib3.PoolManager(maxsize=2 * WIDTH, ca_certs=ca_bundle)
+        self.parallel = Parallel(WIDTH)
         self.login = login_from(credentials, self.url, self.http) if credentials else None
 
     def check(self) -> None:
@@ -125,8 +130,12 @@ class Hsm:
         }
 
     @understood()
-    def groups(self) -> dict[str, Group]:
-        return {each["label"]: group_from(each) for each in self._list("/groups")}
+    def groups(self, labels: Sequence[str] = ()) -> dict[str, Group]:
+        """Those of these labels that exist, or all. HSM reads them one by one, so it is asked in parts."""
+        parts = [labels[start : start + LABELS_A_CALL] for start in range(0, len(labels), LABELS_A_CALL)]
+        paths = [f"/groups?{urlencode({'group': part}, doseq=True)}" for part in parts] or ["/groups"]
+        lists = self.parallel.map(self._list, paths)
+        return {each["label"]: group_from(each) for each in chain.from_iterable(lists)}
 
     @understood()
     def group(self, label: str) -> Group | None:
@@ -179,19 +188,20 @@ class Hsm:
         return body
 
     def _call(self, method: str, path: str, body: object = None, expected: tuple[Cause, ...] = ()) -> Any:
-        response = self._send(method, path, body)
-        if response.status == 401 and self.login:  # revoked or replaced before its time
-            self.login.forget()
-            response = self._send(method, path, body)
-        if response.status == 401:
+        token = self.login.token() if self.login else None
+        response = self._send(method, path, body, token)
+        # CSM's gateway answers 403 alike to a missing right, a token that is no longer good, and none.
+        if response.status in (401, 403) and self.login and token:
+            self.login.forget(token)
+            response = self._send(method, path, body, self.login.token())
+        if response.status == 401 or (response.status == 403 and not self.login):
             problem = (
                 "refused our token" if self.login else "asks for a token, and the target has no credentials"
             )
             raise TargetError(Cause.LOGIN, f"HSM {problem}.")
         if response.status == 403:
-            raise TargetError(
-                Cause.RIGHTS, f"Our account may not {method} /{path.split('?')[0].split('/')[1]} in HSM."
-            )
+            call = f"{method} /{path.split('?')[0].split('/')[1]}"
+            raise TargetError(Cause.RIGHTS, f"Our account may not {call} in HSM, or its token has expired.")
         try:
             return json_reply(response, "HSM", detail="detail")
         except TargetError as error:
@@ -199,10 +209,10 @@ class Hsm:
                 raise
             return None
 
-    def _send(self, method: str, path: str, body: object) -> urllib3.BaseHTTPResponse:
+    def _send(self, method: str, path: str, body: object, token: str | None) -> urllib3.BaseHTTPResponse:
         headers = {"Content-Type": "application/json"}
-        if self.login:
-            headers["Authorization"] = f"Bearer {self.login.token()}"
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
         data = None if body is None else orjson.dumps(body)
         return send(self.http, "HSM", method, self.url + path, self.timeout, body=data, headers=headers)
 

@@ -1,9 +1,6 @@
 """Tokens for the gateway in front of HSM: from a file, or from Keycloak for a client's credentials."""
 
 import re
-import threading
-import time
-from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlencode, urljoin
 
@@ -12,31 +9,11 @@ import yaml
 
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.http import json_reply, send
+from sync.drivers.login import RENEW_AT, REREAD_SECONDS, Login
 
 TOKEN_PATH = "/keycloak/realms/shasta/protocol/openid-connect/token"
 TOKEN = re.compile(r"[\w.~+/=-]+", re.ASCII)
 TIMEOUT = 10.0
-RENEW_AT = 0.75  # of a token's life
-REREAD_SECONDS = 30  # someone else keeps a token file fresh
-
-
-class Login:
-    """One token for all threads. `fetch` gives a token and the seconds for which to use it."""
-
-    def __init__(self, fetch: Callable[[], tuple[str, float]]) -> None:
-        self._fetch = fetch
-        self._lock = threading.Lock()
-        self._token, self._until = "", 0.0
-
-    def token(self) -> str:
-        with self._lock:
-            if (now := time.monotonic()) >= self._until:
-                self._token, seconds = self._fetch()
-                self._until = now + seconds
-            return self._token
-
-    def forget(self) -> None:
-        self._until = 0.0
 
 
 def login_from(file: Path, hsm_url: str, http: urllib3.PoolManager) -> Login:
@@ -73,6 +50,8 @@ def ask_keycloak(http: urllib3.PoolManager, url: str, client: str, secret: str) 
     response = send(http, "Keycloak", "POST", url, TIMEOUT, body=urlencode(form), headers=headers)
     if response.status in (400, 401, 403):
         raise TargetError(Cause.LOGIN, f"Keycloak refused the client {client} or its secret.")
+    if response.status == 404:  # it must not pass for HSM's word that a group is gone
+        raise TargetError(Cause.LOGIN, "Keycloak has no such realm or address. Check token_url.")
     body = json_reply(response, "Keycloak", detail="error_description")
     try:
         return body["access_token"], float(body["expires_in"]) * RENEW_AT

@@ -3,17 +3,19 @@ import shutil
 import ssl
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs
 
 import pytest
 
+from nodes.cray.groups import change_members, create
 from sandbox.hsm.client import part
 from sandbox.processes import free_port
 from sync.drivers import hsm_login
 from sync.drivers.errors import Cause, TargetError
-from sync.drivers.hsm import Group, Hsm
+from sync.drivers.hsm import MOST_NEW_MEMBERS, WIDTH, Group, Hsm
 
 
 class Gateway(BaseHTTPRequestHandler):
@@ -90,21 +92,46 @@ def test_a_group_from_start_to_end(hsm):
     assert driver.groups() == {}
 
 
+def test_groups_are_asked_for_by_label_in_parts(hsm):
+    labels = [f"group{number}" for number in range(60)]
+    for label in (*labels, "theirs"):
+        hsm.add_group(label)
+    assert Hsm(hsm.url).groups([*labels, "absent"]).keys() == set(labels)
+
+
+def test_a_group_too_large_for_one_call_is_made_whole(hsm):
+    xnames = [f"x{n // 100}c0s{n % 100}b0n0" for n in range(MOST_NEW_MEMBERS + 2)]
+    hsm("POST", "/State/Components", {"Components": [{"ID": xname, "State": "Ready"} for xname in xnames]})
+    create(Hsm(hsm.url), Group("all", frozenset(xnames)))
+    assert hsm.members("all") == sorted(xnames)
+
+
+def test_when_told_to_slow_down_no_more_calls_begin(gateway):
+    calls = []
+    gateway.reply = lambda call: (calls.append(call), (429, "", {}))[1]
+    driver, xnames = Hsm(gateway.url), {f"x1c0s{slot}b0n0" for slot in range(200)}
+    assert failure(lambda: change_members(driver, "blue", xnames, set())).cause is Cause.BUSY
+    assert len(calls) <= WIDTH
+
+
 def test_the_check_names_a_wrong_address(hsm):
     Hsm(hsm.url).check()
     assert failure(Hsm(f"http://127.0.0.1:{free_port()}").check).cause is Cause.ADDRESS
     assert "address" in str(failure(Hsm(hsm.url + "/v9").check))
 
 
-def test_the_check_only_reads_and_a_missing_right_is_named(gateway):
+def test_the_check_only_reads_and_a_missing_right_is_named(gateway, tmp_path):
     def read_only(call):
         listing = {"Components": []} if "Components" in call.path else []
         return (200, listing, {}) if call.command == "GET" else (403, "RBAC: access denied", {})
 
     gateway.reply = read_only
-    Hsm(gateway.url).check()
-    error = failure(lambda: Hsm(gateway.url).create_group(Group("blue")))
-    assert (error.cause, str(error)) == (Cause.RIGHTS, "Our account may not POST /groups in HSM.")
+    (tmp_path / "token").write_text("abc.def")
+    driver = Hsm(gateway.url, tmp_path / "token")
+    driver.check()
+    error = failure(lambda: driver.create_group(Group("blue")))
+    assert (error.cause, "may not POST /groups" in str(error)) == (Cause.RIGHTS, True)
+    assert "no credentials" in str(failure(lambda: Hsm(gateway.url).create_group(Group("blue"))))
 
 
 @pytest.mark.parametrize(
@@ -185,13 +212,14 @@ def keycloak(gateway):
 
     def reply(call):
         if call.path != hsm_login.TOKEN_PATH:
-            return (200, [], {}) if call.headers["Authorization"] == f"Bearer {issued[-1]}" else (401, "", {})
+            good = call.headers["Authorization"] == f"Bearer {issued[-1]}"
+            return (200, [], {}) if good else (gateway.refusal, "Unauthorized Request", {})
         if parse_qs(call.body)["client_secret"] != ["0123"]:
             return 401, {"error": "unauthorized_client"}, {}
         issued.append(f"token{len(issued)}")
         return 200, {"access_token": issued[-1], "expires_in": 300}, {}
 
-    gateway.reply = reply
+    gateway.reply, gateway.refusal = reply, 403
     return issued
 
 
@@ -202,13 +230,22 @@ def test_a_token_is_shared_and_renewed_before_it_expires(gateway, keycloak, tmp_
         list(threads.map(lambda _: driver.groups(), range(4)))
     assert keycloak == ["token0"]
 
-    clock = hsm_login.time.monotonic
-    monkeypatch.setattr(hsm_login.time, "monotonic", lambda: clock() + 250)
+    clock = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + 250)
     driver.groups()
     assert keycloak == ["token0", "token1"]
 
-    keycloak.append("someone else's")
-    assert driver.groups() == {}
+    for gateway.refusal in (401, 403):
+        keycloak.append("someone else's")
+        before = len(keycloak)
+        assert driver.parallel.map(lambda _: driver.groups(), range(4)) == [{}] * 4
+        assert len(keycloak) == before + 1
+
+
+def test_a_realm_that_is_gone_does_not_pass_for_a_group_that_is(gateway, tmp_path):
+    gateway.reply = lambda call: (404, {"error": "Realm does not exist", "error_description": "See log"}, {})
+    (tmp_path / "client").write_text("client_id: portal\nclient_secret: 0123\n")
+    assert failure(lambda: Hsm(gateway.url, tmp_path / "client").group("blue")).cause is Cause.LOGIN
 
 
 @pytest.mark.parametrize("content", ["abc.def\n", "\ufeffabc.def\r\n", '{"access_token": "abc.def"}'])

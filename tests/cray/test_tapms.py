@@ -1,5 +1,6 @@
 """Pools as TAPMS Tenants, on the real API server with HPE's CRD. The operator is a stand-in."""
 
+import time
 from datetime import timedelta
 
 import pytest
@@ -12,6 +13,7 @@ from nodes.cray.tenant_object import TenantObject
 from nodes.models import Claim, Sighting
 from sandbox.cray.tapms import TENANTS
 from sync import actions
+from sync.clients import client_for
 from sync.models import Resource
 from tests.fixtures.cray import COMPUTE, EXCLUSIVE, LOGIN, pool
 from tests.fixtures.toy import System
@@ -162,12 +164,26 @@ def test_a_denial_is_final_and_an_unreachable_webhook_is_tried_again(site, csm):
     site.until(lambda: "failed calling webhook" in site.reasons())
     assert site.status(request) == "waiting"
 
-    webhook.unreachable, webhook.hook_failure = False, "no budget this quarter"
+    webhook.unreachable, webhook.hook_failure = False, 'Post "https://hook/?key=s3cret": connection refused'
+    site.until(lambda: "webhook can't reach" in site.reasons())
+    assert (site.status(request), "s3cret" in site.reasons()) == ("waiting", False)
+
+    webhook.hook_failure = "no budget this quarter"
     site.until(request, "failed")
     assert "denied the request: no budget this quarter" in site.reasons()
     webhook.hook_failure = ""
     site.sync()
     assert csm.tenant() is None
+
+
+def test_a_write_waits_for_a_webhook_that_is_slower_than_other_calls_may_be(site, csm, monkeypatch):
+    verdict = csm.operators.webhook.verdict
+    csm.operators.webhook.verdict = lambda tenant: time.sleep(1.2) or verdict(tenant)
+    monkeypatch.setattr(client_for(site.record("target", "k8s")), "timeout", 1)
+    site.apply(pool(count=1))
+    site.until(lambda: csm.tenant() or "in time" in site.reasons())
+    assert csm.tenant()
+    del csm.operators.webhook.verdict
 
 
 def test_a_label_taken_since_the_plan_stops_the_tenant(site, csm):
