@@ -3,6 +3,7 @@
 Tenants see these resources' messages and facts, so both give counts and never name a pod.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -148,7 +149,7 @@ class Evicting(Vacancy):
 
     def write(self, session: Session, edit: Edit) -> None:
         assert edit.seen is not None
-        spared = 0
+        spared: Counter[str] = Counter()
         for pod in edit.seen.raw[: self.batch]:
             try:
                 session.client.evict(pod.namespace, pod.name, uid=pod.uid)
@@ -157,7 +158,10 @@ class Evicting(Vacancy):
                     raise
                 if error.cause is Cause.RIGHTS:
                     raise TargetError(error.cause, "The account lacks the right to evict pods.") from error
-                spared += error.cause is not Cause.MISSING
+                if "budget" in str(error).lower():
+                    spared["A disruption budget does not let {} be evicted yet."] += 1
+                elif error.cause not in (Cause.MISSING, Cause.CONFLICT):  # gone, replaced or being deleted
+                    spared["The cluster refuses to evict {}, perhaps by an admission webhook."] += 1
         if spared:
-            message = f"A disruption budget does not let {counted(spared, 'pod')} be evicted yet."
+            message = " ".join(sentence.format(counted(pods, "pod")) for sentence, pods in spared.items())
             raise TargetError(Cause.CONFLICT, message)

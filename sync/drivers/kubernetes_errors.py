@@ -7,7 +7,10 @@ import orjson
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.http import CAUSES
 
-PASSING = {"DisruptionBudget", "NamespaceTerminating"}  # they come as 429 and 403, and concern one object
+# They come as 429, 403 and 504, and concern one object or one watch.
+PASSING = {"DisruptionBudget", "NamespaceTerminating", "ResourceVersionTooLarge"}
+# Admission's 403 while its caches fill after a start, and until a new quota has been counted.
+UNREADY = ("not yet ready to handle request", "status unknown for quota")
 
 
 def refusal(address: str, code: int, body: bytes, retry_after: float | None = None) -> TargetError:
@@ -37,6 +40,8 @@ def _status(body: bytes) -> dict[str, Any] | None:
 def _cause(code: int, message: str, details: dict[str, Any]) -> Cause:
     if any(cause.get("reason") in PASSING for cause in details.get("causes", ())):
         return Cause.CONFLICT
+    if code == 403 and any(words in message for words in UNREADY):
+        return Cause.SERVER
     if code == 403 and 'User "system:anonymous"' in message:
         return Cause.LOGIN
     if code == 403 and 'forbidden: User "' not in message and "attempting to grant RBAC" not in message:

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from sandbox.kubernetes import node
+from sandbox.portal import eventually
 from sandbox.processes import free_port
 from sync.drivers import kubernetes as driver
 from sync.drivers.errors import Cause, TargetError
@@ -141,3 +142,22 @@ def test_retry_after_is_passed_on(answering):
 def test_a_dripping_reply_times_out(answering):
     client = answering(b"HTTP/1.0 200 OK\r\n\r\n", *[b" "] * 40, timeout=0.3)
     assert cause_of(client.list, NODES) is Cause.TIMEOUT
+
+
+def test_admission_that_is_not_ready_yet_is_no_final_refusal(cluster):
+    namespace, admin = "uncounted", cluster.admin
+    admin.create(api_path("v1", "namespaces"), {"metadata": {"name": namespace}})
+    quota = {"metadata": {"name": "new"}, "spec": {"hard": {"count/secrets": "5"}}}
+    admin.create(api_path("v1", "resourcequotas", namespace), quota)
+    path = api_path("v1", "resourcequotas", namespace, "new")
+
+    def is_uncounted():
+        admin.merge(f"{path}/status", {"status": {"hard": quota["spec"]["hard"], "used": None}})
+        try:
+            admin.create(api_path("v1", "secrets", namespace), {"metadata": {"name": "one"}}, dry_run=True)
+        except TargetError as error:
+            return error
+
+    error = eventually(is_uncounted)
+    admin.delete(api_path("v1", "namespaces", name=namespace))
+    assert ("status unknown" in str(error), error.permanent) == (True, False)
