@@ -12,8 +12,8 @@ import orjson
 import urllib3
 from kubernetes.client.configuration import Configuration
 from kubernetes.client.rest import RESTClientObject
-from kubernetes.config import load_kube_config
 
+from sync.drivers import kubernetes_login
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.http import reaching, read_until, retry_after
 from sync.drivers.kubernetes_errors import refusal
@@ -37,8 +37,10 @@ class Kubernetes:
         if not kubeconfig.is_file():
             raise TargetError(Cause.CREDENTIALS, f"There is no kubeconfig named {kubeconfig.name}.")
         try:
-            load_kube_config(str(kubeconfig), context or None, self._settings, persist_config=False)
+            kubernetes_login.load(kubeconfig, context, self._settings, timeout)
             self._pool = RESTClientObject(self._settings).pool_manager
+        except TargetError:
+            raise
         except Exception:  # the loader raises many types, and their text may quote a token
             wanted = f"the context {context}" if context else "a current context"
             message = f"{kubeconfig.name} is not a readable kubeconfig with {wanted}."
@@ -217,10 +219,7 @@ class Kubernetes:
                 response.release_conn()
 
     def _login(self) -> dict[str, str]:
-        try:
-            token = self._settings.get_api_key_with_prefix("BearerToken", alias="authorization")
-        except Exception:  # renewing a token runs the kubeconfig's own plugin
-            raise TargetError(Cause.LOGIN, "The kubeconfig's token could not be renewed.") from None
+        token = self._settings.get_api_key_with_prefix("BearerToken", alias="authorization")
         if token and not token.strip().isprintable():
             raise TargetError(Cause.CREDENTIALS, "The kubeconfig's token has a line break in it.")
         return {"Authorization": token.strip()} if token else {}
