@@ -88,6 +88,7 @@ def write(folder: Path, ports: Mapping[str, int], password: str, nova_options: O
         "vnc": {"enabled": False},
         "placement": client,
         "neutron": client,
+        "oslo_limit": {**client, "endpoint_service_type": "compute"},
         "filter_scheduler": {"enabled_filters": ",".join(FILTERS)},
         "scheduler": {"limit_tenants_to_placement_aggregate": True},
         "pci": {

@@ -5,7 +5,7 @@ from typing import Any
 from core.specs import Values
 from nodes.openstack import marks
 from nodes.openstack.resources import project_id, with_unlisted
-from sync.drivers.errors import TargetError
+from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
 from sync.types import Edit, Observed, ResourceType, Session, resource_type
 
@@ -94,4 +94,11 @@ class Quota(ResourceType):
 
     def write(self, session: Session, edit: Edit) -> Observed:
         limits = {name: _number(limit) for name, limit in edit.changes.items()}
-        return Observed(session.client.nova.set_quota(project_id(session, edit.resource), limits))
+        quota = session.client.nova.set_quota(project_id(session, edit.resource), limits)
+        if ignored := [f"{name}={limit}" for name, limit in limits.items() if quota[name] != limit]:
+            raise TargetError(
+                Cause.REFUSED,
+                f"Nova ignores quotas that are set through its API, as it does with unified limits. "
+                f"The cloud's operator can set them in Keystone: {', '.join(sorted(ignored))}.",
+            )
+        return Observed(quota)

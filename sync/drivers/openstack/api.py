@@ -27,6 +27,7 @@ from sync.drivers.http import reaching, read_until, refusal
 Json = dict[str, Any]
 
 NAMES = {"identity": "Keystone", "compute": "Nova", "placement": "Placement"}
+CONNECTIONS = 24  # kept open to each service: for a pass's writes, their fan-out and a survey
 BROKEN = (urllib3.exceptions.HTTPError, TimeoutError)
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
@@ -56,8 +57,10 @@ def read_clouds_yaml(path: Path, cloud: str, timeout: float) -> CloudRegion:
             region.config[option] = str(path.parent / name)
             if not (path.parent / name).is_file():
                 raise TargetError(Cause.CREDENTIALS, f"The {option} file that {path.name} names is missing.")
-    session: Any = region.get_session()
-    session.session.hooks["response"].append(_read_in_time)
+    http: Any = region.get_session().session
+    http.hooks["response"].append(_read_in_time)
+    for adapter in http.adapters.values():
+        adapter.init_poolmanager(len(NAMES), CONNECTIONS)
     return region
 
 
