@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import product
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 MAX_NAMES = 250_000
 MAX_NAME_LENGTH = 253
@@ -116,4 +116,6 @@ def _bracket(numbers: list[str]) -> str:
 
 def natural_key(name: str) -> tuple[str | int, ...]:
     """Sorts `worker2` before `worker10`."""
-    return tuple(int(part) if index % 2 else part for index, part in enumerate(NUMBER.split(name)))
+    parts: list[Any] = NUMBER.split(name)
+    parts[1::2] = map(int, parts[1::2])
+    return tuple(parts)

@@ -47,7 +47,7 @@ def next_minute(moment: datetime) -> datetime:
 def of_pools(pools: QuerySet[Pool], now: datetime) -> dict[int, Span]:
     """By id, what is left of the spans of those that have any left."""
     rows = pools.filter(removed=False).exclude(ends__lte=now).values_list("pk", "starts", "ends", "started")
-    return {pk: _ahead(now, *times) for pk, *times in rows}
+    return {pk: _ahead(now, starts, ends, started) for pk, starts, ends, started in rows}
 
 
 def bookings(claims: QuerySet[Claim], now: datetime) -> dict[int, tuple[Span, ...]]:

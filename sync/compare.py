@@ -18,7 +18,11 @@ class Foreign(Exception):
     """The object is in our way, and is not ours."""
 
 
-def resolved(fields: Fields, session: Session) -> Fields:
+def resolved(resource: Resource, session: Session) -> Fields:
+    """What it wants, with the remote ids of those that it comes after."""
+    fields = resource.wanted or {}
+    if not resource.after:
+        return dict(fields)
     return {name: _resolved(value, session) for name, value in fields.items()}
 
 
@@ -33,9 +37,11 @@ def goal(type: ResourceType, resource: Resource, wanted: Fields, found: Fields) 
         name: old
         for name, old in (resource.before or {}).items()
         # On a shared object, a value that someone else has set since is theirs now.
-        if type.whole or resource.sending or type.same(name, written.get(name), found.get(name))
+        if name not in wanted
+        and (type.whole or resource.sending or type.same(name, written.get(name), found.get(name)))
     }
-    strays = dict.fromkeys(name for name in found if name.startswith(type.exact)) if type.exact else {}
+    others = (name for name in found if name not in wanted) if type.exact else ()
+    strays = dict.fromkeys(name for name in others if name.startswith(type.exact))
     return {**strays, **given_back, **wanted}
 
 
@@ -47,7 +53,7 @@ def next_edit(type: ResourceType, session: Session, resource: Resource, seen: Ob
         return None
     if resource.wanted is None:
         return _removal(type, session, resource, seen)
-    wanted = resolved(resource.wanted, session)
+    wanted = resolved(resource, session)
     mark = session.installation if type.whole or type.marked else None
     if seen is None:
         if not (type.whole or type.creates):

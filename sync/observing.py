@@ -34,7 +34,7 @@ def take_in(
         return None
     if seen is None:
         return edit
-    wanted = compare.resolved(resource.wanted or {}, session)
+    wanted = compare.resolved(resource, session)
     resource.observed = {name: seen.fields.get(name) for name in (*wanted, *(edit.changes if edit else ()))}
     if not type.whole and seen.remote_id != resource.remote_id:  # made anew, as a Node is: that is no fight
         resource.drift = None

@@ -93,7 +93,7 @@ class ResourceType:
     creates = False  # of a shared object: whether we make it when it is absent
     keep = False  # when no record wants it any more, leave it exactly as it is
     proof = False  # only read, for its verdict: the wanted fields are its parameters
-    local = False  # a proof that needs no connection: `session.client` is None
+    local = False  # a proof that needs no connection
     exact: tuple[str, ...] = ()  # prefixes of fields that must be ours alone, such as "member:"
     patience = 600.0  # seconds after which waiting is failure
     parallel = 8

@@ -17,7 +17,7 @@ def system_views(pools: list[Pool]) -> Context:
     for pool_id, type, key, facts in parts.values_list(
         "record", "resource__type", "resource__key", "resource__facts"
     ):
-        learnt[pool_id, type][key] = facts
+        learnt[pool_id, type][key] = facts or {}
     return {
         "views": [
             _view(pool, learnt[pool.pk, TenantObject.name], learnt[pool.pk, GroupProof.name])

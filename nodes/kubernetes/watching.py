@@ -1,5 +1,6 @@
 """Notices at once when a Node registers, or loses a label or a taint."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,7 @@ from sync.drivers.kubernetes_terms import NODES, Object
 from sync.models import Target
 
 SECONDS = 5  # of one watch. The worker checks its lease in between.
+RELIST_SECONDS = 600  # after etcd is restored, a watch from a later version stays silent, with no error
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Position:
     """Where a client's watch has got to. It outlives each call, so nothing falls between two."""
 
     version: str = ""
+    listed_at: float = 0
     traits: dict[str, frozenset[int]] = field(default_factory=dict)
 
 
@@ -45,13 +48,13 @@ def changed_nodes(target: Target, client: Any) -> Iterator[tuple[str, str] | Non
 
 
 def _events(client: Any, position: Position) -> Iterator[tuple[str, Object]]:
-    if not position.version:
+    if not position.version or time.monotonic() > position.listed_at + RELIST_SECONDS:
         version = client.version(NODES)
         if position.traits:  # the watch fell behind: catch up
             yield from (("MODIFIED", node) for node in client.each(NODES))
         else:
             position.traits = {key_of(node): _traits(node) for node in client.each(NODES)}
-        position.version = version
+        position.version, position.listed_at = version, time.monotonic()
     try:
         for event, node in client.watch(NODES, position.version, seconds=SECONDS):
             if event != "BOOKMARK":

@@ -24,7 +24,7 @@ __all__ = ["NODES", "Kubernetes", "Object", "Right", "api_path"]
 JSON = "application/json"
 METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 PAGE_SIZE = 500
-CONNECTIONS = 20  # for parallel writes, a watch and a survey
+CONNECTIONS = 40  # for parallel writes, a watch and a survey
 
 
 class Kubernetes:

@@ -1,3 +1,4 @@
+import threading
 from datetime import timedelta
 
 import pytest
@@ -294,3 +295,26 @@ def test_a_machine_that_keeps_registering_again_is_always_put_back(site, toy):
         toy.objects["toy-machine"]["n1"] = Observed(remote_id=f"life-{life}")
         site.sync()
         assert toy.pool("blue/web") == ["n1"]
+
+
+def test_a_pass_with_nothing_to_change_reads_all_its_types_at_once(site, toy):
+    site.make_live(pool(count=2))
+    both = threading.Barrier(2, timeout=30)
+    calls = iter([lambda: None, both.wait, both.wait])  # the first asks who it is
+    toy.call = lambda: next(calls)()
+
+    reconciler.reconcile(site.record("target", "toy").pk, full=True)
+
+    assert not both.broken
+    assert next(calls, None) is None
+    assert site.status(site.record("pool", "blue/web")) == "live"
+
+
+def test_what_was_read_ahead_is_read_again_after_a_write(site, toy):
+    site.make_live(pool(nodes="n1"))
+    del toy.objects["toy-group"]["web"].fields["member:n1"]
+    toy.on_write = lambda edit: edit.key == "web" and toy.machine("n1").fields.pop("pool")
+
+    reconciler.reconcile(site.record("target", "toy").pk, full=True)
+
+    assert toy.pool("blue/web") == ["n1"]

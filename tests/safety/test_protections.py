@@ -24,7 +24,7 @@ PROTECTIONS = {
         "test_races.py::test_a_paused_worker_that_writes_for_a_removed_pool_leaves_no_orphan",
     ),
     "faults: a vanished object is asked for by name": (
-        "sync/reconciler.py",
+        "sync/calls.py",
         "observing.doubt_listing(",
         "print(",
         "test_races.py::test_a_listing_that_leaves_objects_out_ends_no_claim",
