@@ -85,7 +85,7 @@ class Machines(ResourceType):
             if error.cause not in (Cause.RIGHTS, Cause.MISSING):
                 raise
             return Observed()
-        group = resolved(resource.wanted or {}, session)["group"]
+        group = resolved(resource, session)["group"]
         older = {m["metadata"]["name"]: _server(m) for m in machines if _group(m) != group}
         return Observed(facts={"older": older})
 
