@@ -198,6 +198,13 @@ def render(record_ids: Collection[int]) -> None:
                     # A name can be taken between a record's approval and the time that it needs it.
                     if refused := next((shift for shift in outlook.shifts if shift.trespass), None):
                         outlook = Outlook([record_id], refused=refused)
-                    outlook.save()
+                    if outlook.shifts:
+                        outlook.save(_last_request(record_id))
             except Exception:  # one bad record must not hold up the others
                 logger.exception("Record %s could not be rendered", record_id)
+
+
+def _last_request(record_id: int) -> int | None:
+    """What follows later, as after a drain, belongs to the request that last changed the record."""
+    newest_first = Record.objects.filter(pk=record_id).order_by("-requests__decided_at")
+    return newest_first.values_list("requests", flat=True).first()

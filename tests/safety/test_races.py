@@ -182,3 +182,12 @@ def test_a_write_that_goes_in_many_parts_is_not_taken_for_a_fight(site, toy, mon
     site.sync()
     site.until(site.apply(pool(count=12)), seconds=30)
     assert len(toy.objects["toy-group"]["web"].fields) == 12
+
+
+def test_a_write_that_waited_for_a_step_is_in_the_trail_of_the_request_that_asked_for_it(site, toy):
+    site.make_live(pool(nodes="n[1-2]", drain=True))
+    shrink = site.apply(pool(nodes="n1"))
+    site.until(Resource.objects.filter(type="step", since__isnull=False).exists)
+    actions.confirm_step(Resource.objects.get(type="step"), actor=site.user("approver"))
+    site.until(shrink)
+    assert Event.objects.get(action="resource.written", detail__keys=["n2"]).request_id == shrink.pk
