@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
@@ -97,5 +97,6 @@ def retry_after(response: BaseHTTPResponse) -> float | None:
     value = response.headers.get("Retry-After", "")
     if value.isdecimal():
         return float(value)
-    date = parsedate_tz(value)
-    return max(0.0, mktime_tz(date) - time.time()) if date else None
+    with suppress(ValueError, OverflowError):
+        return max(0.0, mktime_tz(date) - time.time()) if (date := parsedate_tz(value)) else None
+    return None

@@ -5,20 +5,26 @@ from contextlib import suppress
 from posixpath import normpath
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from urllib3 import HTTPResponse
 
+from approvals import importing, plans
 from approvals.filing import specs_in
-from core import tables
+from core import tables, yamlio
 from core.errors import Invalid
+from core.models import Site
 from nodes import offers
 from nodes.capacity import windows
 from nodes.cray import xnames
 from nodes.kubernetes import syntax
-from nodes.nova import explain, helm, pci_rules
+from nodes.nova import chart, explain, helm, options, pci_rules
 from nodes.pci.listing import read_listings
 from slurm import cron, ranges, values
-from sync.drivers import git_names, git_yaml
+from sync.drivers import git_names, git_yaml, http
+from sync.drivers.errors import TargetError
+from sync.drivers.hsm_login import read_credentials
+from tests.safety import examples
 
 NODE_LIST = "kind: List\nitems:\n- kind: Node\n  metadata: {name: a, labels: {b: c}}\n"
 DEVICE = (
@@ -61,6 +67,13 @@ PARSERS = {
     "lspci": (read_listings, DEVICE, None),
     "Helm values": (helm.load, "conf:\n  nova: {pci: {alias: [a]}}\n", None),
     "node list": (lambda text: explain.read_nodes(text.encode()), NODE_LIST, None),
+    "nova.conf": (lambda text: chart.options_of({"DEFAULT": {"a": text}}), "b\n[pci]\nalias = c\n", None),
+    "option value": (lambda text: options.meaning([text]), '{"name": "gpu"}', None),
+    "Retry-After": (
+        lambda text: http.retry_after(HTTPResponse(headers={"Retry-After": text})),
+        "Fri, 31 Dec 2027 23:59:59 GMT",
+        None,
+    ),
     "specs": (lambda text: specs_in(text.encode()), "- {kind: tenant, name: blue}\n---\nkind: node\n", None),
     "table": (
         lambda text: tables.read(text.encode(), {"name": (), "rack": ()}),
@@ -102,3 +115,106 @@ def test_a_branch_that_is_accepted_is_one_to_git_too(text):
     with suppress(ValueError):
         command = ["git", "check-ref-format", f"refs/heads/{git_names.valid_branch(text)}"]
         assert subprocess.call(command) == 0
+
+
+def test_a_damaged_credentials_file_is_read_or_refused_unquoted(tmp_path):
+    @given(damaged("client_id: portal\nclient_secret: s3cr3t\n"))
+    def read(text):
+        (tmp_path / "file").write_text(text)
+        try:
+            assert read_credentials(tmp_path / "file").keys() & {"access_token", "client_secret"}
+        except TargetError as error:
+            refusals.append(str(error))
+
+    refusals = []
+    read()
+    assert refusals
+    assert "s3cr3t" not in str(refusals)
+
+
+STAKATER = """apiVersion: tenantoperator.stakater.com/v1beta3
+kind: Tenant
+metadata: {name: green}
+spec:
+  quota: small
+  accessControl: {owners: {users: [green-lead]}}
+  namespaces:
+    withTenantPrefix: [a]
+    metadata:
+      common: {labels: {a: b}}
+      specific: [{namespaces: [green-a], annotations: {openshift.io/node-selector: pool=green}}]
+"""
+CRAY = """- apiVersion: tapms.hpe.com/v1alpha3
+  kind: Tenant
+  metadata: {name: vcluster-blue}
+  spec:
+    tenantname: vcluster-blue
+    childnamespaces: [slurm]
+    tenantresources: [{type: compute, hsmgrouplabel: blue, xnames: [x3000c0s19b0n0]}]
+- apiVersion: wlm.hpe.com/v1alpha1
+  kind: SlurmCluster
+  metadata: {name: mine, namespace: vcluster-blue-slurm}
+  spec:
+    tapmsTenantName: vcluster-blue
+    config: {hsmGroup: blue}
+    slurmctld: {image: "cray/slurmctld:1", ip: 10.253.124.100, backupIP: 10.253.124.101}
+    slurmdbd: {ip: 10.253.124.102, backupIP: 10.253.124.103}
+- {label: red, members: {ids: [x3000c0s19b1n0]}}
+"""
+NOVA = """conf:
+  nova:
+    pci: {alias: {type: multistring, values: ['{"name": "gpu", "vendor_id": "10de", "product_id": "20b5"}']}}
+    filter_scheduler: {enabled_filters: "ComputeFilter,PciPassthroughFilter"}
+  overrides:
+    nova_compute:
+      labels: [{label: {key: a, values: [b]}, conf: {nova: {compute: {cpu_shared_set: 0-3}}}}]
+      hosts: [{name: compute1, conf: {nova: {DEFAULT: {reserved_host_cpus: 2}}}}]
+"""
+# By importer: good files, and its options.
+FILES = {
+    "manifests": ([STAKATER, CRAY], {}),
+    "nova-values": ([NOVA], {}),
+    "inventory": (["all:\n  hosts:\n    k[1:2]: {k8s_labels: {a: b}}\n"], {}),
+    "lspci": ([DEVICE], {"nodes": "compute1"}),
+    "pci-devices": (["node,address,vendor,product,numa\ncompute1,3b:00.0,10de,20b5,-1\n"], {}),
+    "nodes": (["name,rack,cpus,memory gib\nk1,r1,8,64\n"], {}),
+}
+
+
+@st.composite
+def misshapen(draw, value):
+    """With something of another type in one place."""
+    if not isinstance(value, dict | list) or draw(st.integers(0, 9)) == 9:
+        return draw(st.sampled_from([None, "", "x", 1, [], ["x"], [["x"]], {}, {"x": "y"}, {"x": {"y": []}}]))
+    place, copy = (
+        draw(st.sampled_from(list(value if isinstance(value, dict) else range(len(value))))),
+        value.copy(),
+    )
+    copy[place] = draw(misshapen(value[place]))
+    return copy
+
+
+@pytest.mark.parametrize("tries", [15, pytest.param(1500, marks=pytest.mark.soak)])
+def test_a_damaged_file_is_imported_and_planned_or_refused(site, tries):
+    def plan(name, text):
+        imported = importing.importers[name].run(text.encode(), options=FILES[name][1])
+        with Site.lock():
+            plans.rehearse(imported.specs, site.user("admin"))
+
+    site.add_tenants()
+    examples.connect(site)
+    assert FILES.keys() == importing.importers.keys()
+    for name, good in ((name, good) for name, (files, _) in FILES.items() for good in files):
+        plan(name, good)
+        is_yaml = name in ("manifests", "nova-values", "inventory")
+
+        @settings(max_examples=tries)
+        @given(
+            st.just(name),
+            damaged(good) | (misshapen(yamlio.load(good)).map(yamlio.dump) if is_yaml else st.nothing()),
+        )
+        def attempt(name, text):
+            with suppress(Invalid):
+                plan(name, text)
+
+        attempt()
