@@ -18,6 +18,7 @@ TENANTS = ("blue", "red")
 FATES = ("approve",) * 7 + ("reject", "withdraw", "leave")
 STATES = {"approve": "approved", "reject": "rejected", "withdraw": "withdrawn", "leave": "pending"}
 UNAPPROVED = "never"  # starts the name of every pool that must not reach a target
+TAPMS = "csm"  # the target on which each pool has a Slurm cluster
 PATIENCE = 120
 
 
@@ -119,14 +120,26 @@ class Storm:
     def _next(self, slot, number):
         target, tenant = slot
         spec = {"kind": "pool", "tenant": tenant, "name": target, "target": target}
-        if (fate := self.random.choice(FATES)) != "approve":
-            return spec | {"name": f"{UNAPPROVED}{number}", "count": 1}, fate, number
-        size = self.sizes[slot] = self.random.choice([n for n in (0, 1, 2) if n != self.sizes.get(slot, 0)])
-        namespaces = {"namespaces": ["work"]} if target == "k8s" else {}
-        return spec | ({"count": size, **namespaces} if size else {"remove": True}), fate, number
+        if (fate := self.random.choice(FATES)) == "approve":
+            size = self.sizes[slot] = self.random.choice(
+                [n for n in (0, 1, 2) if n != self.sizes.get(slot, 0)]
+            )
+            namespaces = {"namespaces": ["work"]} if target == "k8s" else {}
+            spec |= {"count": size, **namespaces} if size else {"remove": True}
+        else:
+            name = f"{UNAPPROVED}{number}"
+            spec |= {"name": name, "count": 1} | ({"tapms_name": name} if target == TAPMS else {})
+        if target != TAPMS:
+            return [spec], fate, number
+        slurm = {"kind": "slurm-cluster", "tenant": tenant, "name": f"{spec['name']}-{tenant}"}
+        return (
+            [spec, slurm | ({"remove": True} if "remove" in spec else {"pool": spec["name"]})],
+            fate,
+            number,
+        )
 
-    def _ask(self, spec, fate, number):
-        filed = insist(self.member, "POST", "requests/", json={"changes": [spec]}, key=f"storm-{number}")
+    def _ask(self, specs, fate, number):
+        filed = insist(self.member, "POST", "requests/", json={"changes": specs}, key=f"storm-{number}")
         assert filed.status_code == 201, filed.text
         path = f"requests/{filed.json()['id']}/"
         for _ in range(5):
@@ -141,6 +154,8 @@ class Storm:
         raise AssertionError(answer.text)
 
     def _is_settled(self, pk):
+        for step in insist(self.admin, "GET", "steps/?state=open").json()["results"]:
+            insist(self.admin, "POST", f"steps/{step['id']}/confirm/")
         now = insist(self.admin, "GET", f"requests/{pk}/").json()
         assert now["status"] == ("live" if self.fates[pk] == "approve" else None), now
         return True
