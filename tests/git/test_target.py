@@ -10,7 +10,8 @@ THEIRS = "# Kept by the site\nmotd:   hello\n"
 
 
 @pytest.fixture
-def site(site, repository, keys_kind):
+def site(site, repository, keys_kind, monkeypatch):
+    monkeypatch.setattr("sync.reconciler.LINGER", 0)
     site.make_live(repository.target())
     return site
 

@@ -130,13 +130,16 @@ def test_git_refs_that_are_cut_short_or_empty_are_never_taken_for_an_empty_repos
         """So that it strikes the check of the identity, the read and the push in turn."""
         return lambda call: len(proxy.calls) > healthy_calls and not call.writes
 
+    causes = []
     faulty = (faults.cuts_the_reply, faults.shortens_lists(0), faults.shortens_lists(0.5))
     for fault, calls in itertools.product(faulty, (0, 2, 4, 6)):
         proxy.calls.clear()
         proxy.fault = faults.only(after(calls), fault)
         one_pass(site, bench)
-        assert re.search("cut short|no branch|the branch moved", site.reasons()), (calls, site.reasons())
+        causes.append(site.reasons())
         assert (site.status(asked) in ("waiting", "failed"), bench.repository.head()) == (True, head)
+
+    assert all(re.search("cut short|no branch|the branch moved", cause) for cause in causes), causes
 
     no_verdict = faults.Reply(200, b"0000", {"Content-Type": "application/x-git-receive-pack-result"})
     proxy.fault = faults.only(lambda call: call.writes, lambda call, forward: no_verdict)

@@ -7,12 +7,16 @@ import csv
 import io
 import re
 from contextlib import suppress
+from datetime import timedelta
 from itertools import product
+from unittest.mock import patch
 
 import pytest
 from django.core.exceptions import EmptyResultSet
+from django.utils import timezone
 
 from approvals import actions as requests
+from core.kinds import kinds
 from core.listing import listings
 from core.models import Record
 from nodes.models import Node
@@ -66,6 +70,7 @@ LISTS_FOR_ALL = {"targets", "slurm-profiles"}  # of which tenants see the public
 MARKUP = "<i onclick='x'>\"&"
 BLUES = ("hush", "blue-dev", "blue-lead")  # "hush" is in all that blue named or wrote
 THE_SITES = ("backstage",)
+CSRF_TOKEN = re.compile(r"\w{64}")
 
 
 @pytest.fixture
@@ -160,7 +165,8 @@ def faults_of(answer, person):
         "changes something": answer.changed and (answer.method == "GET" or not (is_open or may_change)),
         "is open": answer.status < 300
         and (
-            (person == "anonymous" and not is_open)
+            (answer.route == "metrics" and secrets_from(person))
+            or (person == "anonymous" and not is_open)
             or (answer.route.startswith("admin/") and person != "admin")
         ),
     }
@@ -210,9 +216,59 @@ def test_filters_searches_counts_and_exports_show_an_outsider_nothing_of_blue(si
         "/api/v1/availability/?target=toy",
         "/search/?q=hus",
         "/search/?q=blu",
-        "/new/pool/?tenant=blue&target=toy",
+        *(f"/new/{kind}/{query}" for kind in kinds for query in ("", "?tenant=blue&target=cray")),
     ):
-        assert not leaks(walk.call(client, "", "GET", url), "outsider"), url
+        assert not leaks(walk.call(client, "", "GET", url, HX_Request="true"), "outsider"), url
+    assert "hush-hpc" in client_of(site, "member").get("/new/slurm-cluster/?tenant=blue").text
+
+
+def test_no_count_or_other_word_that_an_outsider_reads_moves_with_what_blue_does(site, toy):
+    def read():
+        urls = [f"/{route}" for route, methods in routes().items() if "GET" in methods and is_plain(route)]
+        with patch.object(timezone, "now", lambda: moment):
+            texts = {url: client.get(url).getvalue().decode() for url in urls}
+        return {url: CSRF_TOKEN.sub("", text).splitlines() for url, text in texts.items()}
+
+    def is_plain(route):
+        return "<" not in route and not route.startswith(("admin/", "timeline/", *OPEN_TO_ALL))
+
+    def refuse(edit):
+        raise TargetError(Cause.REFUSED, "No.")
+
+    site.make_live(pool("hush", nodes="n[1-2]", drain=True))
+    site.make_live(pool("loud", "red", nodes="n3"))
+    client, approver = client_of(site, "outsider"), site.user("approver")
+    moment = timezone.now() + timedelta(minutes=10)
+    before = read()
+    assert "loud" in str(before["/pools/"])
+
+    # All but taking or freeing a node, since the timeline tells everyone how many are free.
+    site.apply(pool("hush", nodes="n1"), by="blue-dev")
+    site.until(Resource.objects.filter(type="step", since__isnull=False).exists)
+    toy.on_write, toy.machine("n1").fields["pool"] = refuse, "theirs"
+    site.sync()
+    actions.hold(site.record("pool", "blue/hush"), "Wait.", in_an_hour(), actor=approver)
+    requests.comment(site.file(pool("more", count=1), by="blue-dev"), "Why?", actor=approver)
+    site.apply({"kind": "tenant", "name": "blue", "quota": {"nodes": 5}}, {"kind": "tenant", "name": "green"})
+    after = read()
+    for url, lines in before.items():
+        assert after[url] == lines, url
+
+
+def test_a_request_for_two_tenants_shows_each_only_its_own_part(site, toy):
+    site.make_live(pool("hush", nodes="n[1-2]"))
+    changes = [pool("hush", nodes="n1"), pool("loud", "red", nodes="n2")]
+    request = requests.file(changes, "From hush.", actor=site.user("admin"))
+    requests.comment(request, "hush", actor=site.user("blue-lead"))
+    client = client_of(site, "outsider")
+    about_it = [route for route, methods in routes().items() if "requests/" in route and "GET" in methods]
+    urls = ["/", "/events/", *(f"/{route}".replace("<int:pk>", str(request.pk)) for route in about_it)]
+    for _ in ("pending", "live"):
+        answers = {url: client.get(url).text for url in urls}
+        assert "loud" in answers[f"/requests/{request.pk}/"]
+        assert [url for url, text in answers.items() if "hush" in text or "blue" in text] == []
+        if request.state == "pending":
+            site.until(site.approve(request))
 
 
 def test_a_list_that_has_no_rows_here_goes_through_the_visibility_rule_too(site):
@@ -300,13 +356,13 @@ def test_another_tenants_hold_does_not_show_in_the_status_of_a_shared_object(sit
     actions.hold(site.record("pool", "blue/hush"), "hush", in_an_hour(), actor=site.user("approver"))
     del toy.machine("n8").fields["red"]
     site.sync()
-    assert "is on hold" in shared()
     assert "hush" not in shared()
+    assert "is on hold" in shared()
 
 
 def test_another_tenants_blocker_does_not_show_in_the_status_of_a_shared_object(site, toy, shared):
     del toy.objects["toy-machine"]["hush1"]
     site.apply(pool("hush", nodes="hush1"))
     site.until(lambda: Resource.objects.filter(key="n8", blocker__contains="hush1").exists())
-    assert "of a tenant" in shared()
     assert "hush" not in shared()
+    assert "of a tenant" in shared()
