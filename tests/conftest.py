@@ -2,6 +2,7 @@ import os
 import pkgutil
 
 import pytest
+from django.db.models.signals import post_migrate
 from hypothesis import settings
 
 from sandbox.tools import Unavailable
@@ -11,6 +12,17 @@ pytest_plugins = [module.name for module in pkgutil.iter_modules(fixtures.__path
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """Roles decide, not Django's permissions, and making those again after each test is slow."""
+    post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+
+
+def pytest_itemcollected(item):
+    has_fixture = {"django_db_setup", "serve"} & set(item.fixturenames)
+    if has_fixture or item.get_closest_marker("django_db") or hasattr(item.module, "ON_POSTGRES"):
+        item.add_marker("database")
 
 
 @pytest.hookimpl(wrapper=True)
