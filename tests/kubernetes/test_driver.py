@@ -1,10 +1,13 @@
+import base64
 import contextlib
 import json
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import urllib3
 
 from sandbox.kubernetes import node
 from sandbox.portal import eventually
@@ -161,3 +164,41 @@ def test_admission_that_is_not_ready_yet_is_no_final_refusal(cluster):
     error = eventually(is_uncounted)
     admin.delete(api_path("v1", "namespaces", name=namespace))
     assert ("status unknown" in str(error), error.permanent) == (True, False)
+
+
+def test_a_list_whose_next_chunk_has_expired_is_an_error(cluster):
+    urllib3.request("POST", f"{cluster.store}/v3/kv/compaction", json={"revision": 3})
+    token = base64.urlsafe_b64encode(b'{"v":"meta.k8s.io/v1","rv":2,"start":"a"}').decode().rstrip("=")
+    with pytest.raises(TargetError, match="too old") as raised:
+        cluster.admin._call("GET", api_path("v1", "events"), query={"continue": token})  # they have no cache
+    assert raised.value.cause is Cause.CONFLICT
+
+
+def test_a_call_that_priority_and_fairness_turns_away_is_told_to_wait(cluster, portal):
+    version, named = "flowcontrol.apiserver.k8s.io/v1", {"metadata": {"name": "starved"}}
+    limited = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
+    what = {"verbs": ["list"], "apiGroups": [""], "resources": ["nodes"], "clusterScope": True}
+    rule = {
+        "subjects": [{"kind": "Group", "group": {"name": "system:authenticated"}}],
+        "resourceRules": [what],
+    }
+    specs = {
+        "prioritylevelconfigurations": {"type": "Limited", "limited": limited},
+        "flowschemas": {
+            "priorityLevelConfiguration": named["metadata"],
+            "matchingPrecedence": 2,
+            "rules": [rule],
+        },
+    }
+
+    def turned_away():
+        with ThreadPoolExecutor(8) as threads:  # the level still lets one call in at a time
+            calls = [threads.submit(portal.list, NODES) for _ in range(16)]
+        return next(filter(None, (call.exception() for call in calls)), None)
+
+    with contextlib.ExitStack() as stack:
+        for plural, spec in specs.items():
+            cluster.admin.create(api_path(version, plural), named | {"spec": spec})
+            stack.callback(cluster.admin.delete, api_path(version, plural, name="starved"))
+        error = eventually(turned_away, 15)
+    assert (error.cause, error.retry_after >= 1) == (Cause.BUSY, True)
