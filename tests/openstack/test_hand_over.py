@@ -21,6 +21,7 @@ def test_a_host_changes_hands_only_once_its_servers_have_left(site, cloud, nova,
         assert OpenStack(cloud.clouds_yaml).nova.servers() == []  # with no word of what is missing
         site.sync()
         assert f"Nova can't reach the cell of {host}" in site.reasons()
+        assert Target.objects.get().problem == "Nova can't reach the cell of compute[1-6]."
         assert Resource.objects.get(type="exclusive-hosts").status != "live"
     cloud.delete_servers(squatter)
     site.sync()
