@@ -6,11 +6,9 @@ from typing import Any
 
 from core.models import Site
 from core.specs import Values
-from core.text import brief
 from nodes.openstack import marks
-from nodes.openstack.resources import SILENT_CELL
 from nodes.platforms import Seen
-from sync.drivers.errors import Cause, TargetError
+from sync.drivers.errors import TargetError
 from sync.models import Target
 
 HOST = "OS-EXT-SRV-ATTR:host"
@@ -19,9 +17,7 @@ CONTROL_PLANE = ("nova-conductor", "nova-scheduler")
 
 def discover(target: Target, client: Any) -> tuple[list[Seen], Values]:
     nova, keystone = client.nova, client.keystone
-    services, aggregates = nova.services(), nova.aggregates()
-    if silent := [service["host"] for service in services if service["status"] == "UNKNOWN"]:
-        raise TargetError(Cause.SERVER, SILENT_CELL.format(brief(silent)))
+    aggregates = nova.aggregates()
     projects = keystone.projects(domain_id=keystone.id_of("domains", target.spec["domain"]))
     facts = {
         "servers": tally(nova.servers()),
@@ -33,7 +29,7 @@ def discover(target: Target, client: Any) -> tuple[list[Seen], Values]:
         ),
         "accounts": _accounts(target, keystone),
     }
-    return _hosts(nova, services, aggregates, _gpus(target, client)), facts
+    return _hosts(nova, aggregates, _gpus(target, client)), facts
 
 
 def surveyed_aggregate(target: Target, name: str) -> Values | None:
@@ -70,11 +66,9 @@ def _gpus(target: Target, client: Any) -> Mapping[str, int]:
         return dict(known.values_list("facts__hypervisor", "hardware__gpus"))
 
 
-def _hosts(
-    nova: Any, services: list[Values], aggregates: list[Values], gpus: Mapping[str, int]
-) -> list[Seen]:
+def _hosts(nova: Any, aggregates: list[Values], gpus: Mapping[str, int]) -> list[Seen]:
     installation = Site.get().installation
-    controllers = {service["host"] for service in services if service["binary"] in CONTROL_PLANE}
+    controllers = {service["host"] for service in nova.services() if service["binary"] in CONTROL_PLANE}
     memberships = defaultdict(list)
     for aggregate in aggregates:
         for host in aggregate["hosts"]:

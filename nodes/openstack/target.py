@@ -8,7 +8,10 @@ from rest_framework import serializers
 from core.changes import Change, Draft
 from core.errors import Invalid
 from core.specs import Spec
+from core.text import brief
 from nodes.openstack import isolation
+from nodes.openstack.resources import SILENT_CELL
+from sync.drivers.errors import Cause, TargetError
 from sync.kinds import CredentialsFile
 from sync.models import Target
 from sync.types import TargetType, target_type
@@ -84,7 +87,12 @@ class OpenStackTarget(TargetType):
         return OpenStack(target.credential() or Path(), target.spec.get("cloud", ""))
 
     def check(self, target: Target, client: Any) -> None:
-        client.check()
+        try:
+            client.check()
+        except TargetError as error:
+            if error.cause is Cause.SERVER and (silent := client.nova.silent_hosts()):
+                raise TargetError(error.cause, SILENT_CELL.format(brief(silent))) from error
+            raise
         for domain in {target.spec["domain"], target.spec["user_domain"]}:
             client.keystone.require("domains", domain)
         for role in set(roles(target).values()):

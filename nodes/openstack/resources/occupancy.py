@@ -39,9 +39,8 @@ class Occupancy(ResourceType):
     def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
         nova, hosts = session.client.nova, {host for resource in resources for host in _hosts(resource)}
         listings = (partial(nova.servers, **query) for query in _queries(session.target, hosts))
-        services, *lists = session.client.parallel.each(nova.compute_services, *listings)
+        unknown, *lists = session.client.parallel.each(nova.silent_hosts, *listings)
         servers = tally(chain.from_iterable(lists))
-        unknown = {host for host, service in services.items() if service["status"] == "UNKNOWN"}
         found = {
             resource.key: Observed(unreadable=SILENT_CELL.format(brief(silent)))
             for resource in resources

@@ -65,6 +65,10 @@ class Nova(Service):
         """By host. Where its cell doesn't answer, a service has nothing but the status UNKNOWN."""
         return {each["host"]: each for each in self.services() if each["binary"] == "nova-compute"}
 
+    def silent_hosts(self) -> set[str]:
+        """Those whose cell doesn't answer."""
+        return {host for host, service in self.compute_services().items() if service["status"] == "UNKNOWN"}
+
     def disable_service(self, service: str, reason: str) -> None:
         self.call(
             "PUT", f"/os-services/{service}", "service", {"status": "disabled", "disabled_reason": reason}
