@@ -13,6 +13,7 @@ from nodes.models import Sighting
 from nodes.platforms import Seen
 from sync.drivers.kubernetes_terms import NODES, Object, api_path
 from sync.models import Target
+from sync.rendering import render
 
 ADMISSION = "admissionregistration.k8s.io/v1"
 CLUSTER_VERSION = api_path("config.openshift.io/v1", "clusterversions", name="version")
@@ -28,6 +29,14 @@ def survey_soon(target: Target, delay: timedelta = SOON) -> None:
     if target.survey_due_at > soon:
         Target.objects.filter(pk=target.pk, survey_due_at__gt=soon).update(survey_due_at=soon)
         target.survey_due_at = soon
+
+
+def close_if_parked(target: Target, name: str) -> None:
+    """A Node that registers while it serves another platform, or is on its way, can't wait for a survey."""
+    if (awaited := target.sightings.filter(name=name, parked=True).exclude(missing_since=None)).exists():
+        with Site.lock():
+            awaited.update(missing_since=None, healthy=False)  # the survey says whether it is up
+            render([target.pk])
 
 
 def selected(target: Target, selector: str) -> list[Sighting]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from nodes.kubernetes.discovery import survey_soon
+from nodes.kubernetes.discovery import close_if_parked, survey_soon
 from nodes.kubernetes.objects import MARK, key_of, mark_of
 from nodes.kubernetes.resources import Node
 from nodes.kubernetes.syntax import CLOSED, POOL, Taint
@@ -40,6 +40,8 @@ def changed_nodes(target: Target, client: Any) -> Iterator[tuple[str, str] | Non
             survey_soon(target)
             continue
         position.traits[name] = traits
+        if was is None:
+            close_if_parked(target, name)
         if was is None or not was <= traits:  # neither a heartbeat nor an addition undoes our work
             yield Node.name, name
         if was is None or not (was ^ traits) <= _ours(node):

@@ -138,7 +138,7 @@ def test_nodes_go_from_slurm_to_kubernetes_to_openstack_and_back(site, kube, csm
 
     for seen in observer.seen:
         assert all(len(users) == 1 for users in seen)
-        # A Node is open to all pods from when it registers until the next survey. Nobody else has it then.
+        # A Node is open to all pods from when it registers until it is noticed. Nobody else has it then.
         assert [users for users in seen if users != {"any pod"}] == [{"blue"}, {"red"}, {"green"}, {"blue"}]
     assert csm.hsm.members("blue") == COMPUTE[:3]
     assert {site.status(target) for target in Target.objects.all()} == {"live"}

@@ -7,11 +7,13 @@ import pytest
 from approvals import drift
 from core.errors import Invalid
 from core.models import Event
-from nodes.kubernetes import objects
-from nodes.kubernetes.syntax import POOL
+from nodes.kubernetes import objects, watching
+from nodes.kubernetes.syntax import CLOSED, POOL
 from nodes.models import Claim
 from sync import actions
+from sync.clients import client_for
 from sync.drivers.kubernetes import NODES, Kubernetes, api_path
+from sync.reconciler import reconcile
 from tests.kubernetes.lab import RBAC, eventually, pool, serial
 
 THEIRS = {"key": "theirs", "value": "kept", "effect": "PreferNoSchedule"}
@@ -124,6 +126,19 @@ def test_a_node_that_registers_again_is_put_back_without_a_pass(kube, portal):
     kube.admin.delete(f"{NODES}/k1")
     kube.add_node("k1")
     eventually(lambda: kube.labels("k1").get(POOL) == "infra")
+
+
+def test_a_parked_node_that_registers_again_is_closed_without_a_survey(kube, site, monkeypatch):
+    target = site.record("target", "k8s")
+    target.sightings.filter(name="k1").update(parked=True)
+    kube.admin.delete(f"{NODES}/k1")
+    site.sync()
+    monkeypatch.setattr(watching, "SECONDS", 1)
+    list(watching.changed_nodes(target, client_for(target)))
+    kube.add_node("k1")
+    assert next(watching.changed_nodes(target, client_for(target))) == ("Node", "k1")
+    reconcile(target.pk)
+    assert f"{CLOSED}:NoSchedule" in kube.taints("k1")
 
 
 def test_a_node_that_is_gone_is_not_created(kube, site):
