@@ -5,7 +5,7 @@ from typing import Any
 from sync import compare, outcomes
 from sync.drivers.errors import Cause, TargetError
 from sync.ledger import Ledger
-from sync.models import Resource
+from sync.models import Resource, Status
 from sync.types import Edit, Observed, ResourceType, Session
 
 
@@ -50,6 +50,8 @@ def take_in(
         resource.before, resource.written = {name: before[name] for name in wanted}, wanted
         if resource.drift and not resource.drift["repaired"]:
             resource.drift = resource.drift | {"repaired": True}
+        if seen.drifted and resource.status != Status.DRIFTED:
+            ledger.note("resource.drifted", resource, f"differed: {seen.failure}")
         outcomes.held(resource, seen)
     return edit
 

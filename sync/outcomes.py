@@ -85,6 +85,8 @@ def held(resource: Resource, seen: Observed) -> None:
     """Our fields hold. Whether the object is usable is its type's word."""
     if seen.failure:
         failed(resource, seen.failure)
+        if seen.drifted:
+            resource.status = Status.DRIFTED
     elif seen.waiting:
         waiting(resource, seen.waiting)
     else:

@@ -51,6 +51,7 @@ class Observed:
     remote_id: str = ""
     waiting: str = ""  # why it is not usable yet, although our fields hold
     failure: str = ""  # why it won't be, and what to do
+    drifted: bool = False  # the failure is that someone has changed what once held
     unreadable: str = ""  # why nothing is known of this one object, and what to do
     terminating: bool = False  # the target is deleting it
     facts: Values | None = None  # stored, for pages and renderers; a change renders its records again

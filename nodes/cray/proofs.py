@@ -3,7 +3,7 @@
 from core.text import brief
 from nodes.cray.groups import PARKED, fetch
 from sync.drivers.hsm import Group
-from sync.models import Resource
+from sync.models import Resource, Status
 from sync.types import Fields, Observed, ResourceType, Session, resource_type
 
 
@@ -48,12 +48,10 @@ class GroupProof(ResourceType):
 
     def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
         groups = fetch(session.client, resources)
-        return {
-            r.key: self.look(set((r.wanted or {})["xnames"]), groups.get(r.key, Group(r.key)))
-            for r in resources
-        }
+        return {r.key: self.look(r, groups.get(r.key, Group(r.key))) for r in resources}
 
-    def look(self, wanted: set[str], group: Group) -> Observed:
+    def look(self, resource: Resource, group: Group) -> Observed:
+        wanted = set((resource.wanted or {})["xnames"])
         lacks, extra = sorted(wanted - group.members), sorted(group.members - wanted)
         seen = Observed(facts={"lacks": lacks, "extra": extra})
         if lacks or extra:
@@ -62,6 +60,7 @@ class GroupProof(ResourceType):
                 for verb, xnames in (("lacks", lacks), ("also holds", extra))
                 if xnames
             ]
+            seen.drifted = resource.status in (Status.LIVE, Status.DRIFTED)
             seen.failure = (
                 f"TAPMS calls the tenant deployed, but HSM's group {group.label} {' and '.join(faults)}. "
                 "TAPMS won't mend that: an admin must, with cray hsm groups members."

@@ -108,6 +108,9 @@ def test_the_operators_group_is_read_and_never_written(site, csm, client):
     csm.hsm("POST", "/groups/blue/members", {"id": COMPUTE[5]})
     site.sync()
     assert f"lacks {COMPUTE[0]} and also holds {COMPUTE[5]}" in site.reasons()
+    site.sync()
+    assert site.status(site.record("pool", "blue/hpc")) == "drifted"
+    assert Event.objects.filter(action="resource.drifted").count() == 1
     assert csm.hsm.members("blue") == [COMPUTE[1], COMPUTE[5]]
 
     client.force_login(site.user("blue-viewer"))
