@@ -131,6 +131,13 @@ def empty_state(content: str, title: str) -> SafeString:
     return format_html('<div class="empty"><strong>{}</strong>{}</div>', title, content)
 
 
+@register.simple_block_tag
+def table_frame(content: str, label: str) -> SafeString:
+    """Around a table's head and body. It scrolls sideways, by keyboard too."""
+    frame = '<div class="table" tabindex="0" role="region" aria-label="{}"><table>{}</table></div>'
+    return format_html(frame, label, content)
+
+
 @register.inclusion_tag("components/meter.html")
 def meter(label: str, used: float, limit: float | None, colour: str | None = None) -> dict[str, Any]:
     if colour is None and limit:
