@@ -8,6 +8,7 @@ import os
 import tempfile
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 import orjson
 from django.conf import settings
@@ -66,7 +67,9 @@ def _doubt(site: Site) -> str:
     is_new_worker = time.monotonic() < STARTED + FIRST_PASSES
     if (doubt := _doubt_by_note(site)) is not None:
         return doubt if doubt != COPIED or is_new_worker else ""
-    if not now:  # SQLite lives beside the note, so it has come here without it
+    if (
+        Path(connection.settings_dict["NAME"]).parent == settings.HOME
+    ):  # SQLite has come here without its note
         return LOADED if Event.objects.filter(action="resource.written").exists() else ""
     return RESTARTED if was and was.run != now["run"] and is_new_worker else ""
 

@@ -28,7 +28,8 @@ WHY = {
 @pytest.fixture
 def back_up(site, toy, settings, tmp_path, monkeypatch):
     """Takes a backup, and gives the function that puts it back."""
-    settings.HOME = tmp_path / "home"
+    with_the_database, settings.HOME = settings.HOME, tmp_path / "home"
+    (with_the_database / "last-write").unlink(missing_ok=True)
     settings.HOME.mkdir()
     monkeypatch.setattr(restores, "FIRST_PASSES", float("inf"))
 
@@ -42,8 +43,7 @@ def back_up(site, toy, settings, tmp_path, monkeypatch):
     def restore(folder):
         call_command("flush", interactive=False)
         call_command("loaddata", tmp_path / "dump.json", verbosity=0)
-        settings.HOME = tmp_path / folder
-        settings.HOME.mkdir(exist_ok=True)
+        settings.HOME = with_the_database if folder == "empty" else tmp_path / folder
 
     return back_up
 
@@ -73,6 +73,15 @@ def test_a_data_folder_that_was_only_moved_carries_on(site, toy, back_up):
     site.sync()
     site.make_live(pool(nodes="n[1-2]"))
     assert not Site.get().frozen
+
+
+def test_a_new_data_folder_alone_is_no_restore(site, toy, settings, tmp_path, monkeypatch):
+    site.make_live(pool(nodes="n1"))
+    monkeypatch.setattr(restores, "FIRST_PASSES", float("inf"))
+    settings.HOME = tmp_path
+    del toy.machine("n1").fields["pool"]
+    site.sync()
+    assert toy.pool("blue/web") == ["n1"]
 
 
 @pytest.mark.soak
