@@ -22,7 +22,6 @@ PASSING = (
     Cause.CONFLICT,
     Cause.MISSING,
 )
-LONGEST_RETRY_AFTER = 600.0
 MOST_REPAIRS = 5
 MOST_UNSHOWN = 8  # writes, which with their pauses take 20 seconds
 # Drift that comes back within this time is the same fight. The longer one takes in a nightly job.
@@ -101,8 +100,7 @@ def errored(resource: Resource, error: Exception, *, writing: bool = False) -> N
         _set(resource, Status.FAILED, str(error), None)
         resource.final = True
     elif error.cause in PASSING:
-        asked = min(error.retry_after or 0, LONGEST_RETRY_AFTER)
-        waiting(resource, str(error), max(_backoff(resource, LONGEST_BACKOFF), asked))
+        waiting(resource, str(error), max(_backoff(resource, LONGEST_BACKOFF), error.pause))
     else:
         failed(resource, str(error))
 

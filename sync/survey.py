@@ -17,7 +17,7 @@ from sync.rendering import render
 from sync.types import surveyors, target_types
 
 logger = logging.getLogger(__name__)
-RETRY = timedelta(seconds=15)
+RETRY = 15  # seconds
 
 
 def survey(target_id: int) -> None:
@@ -26,10 +26,10 @@ def survey(target_id: int) -> None:
         if (target := Target.objects.filter(pk=target_id, removed=False).first()) is None:
             return
         restores.check()
-        problem = _explore(target)
+        problem, pause = _explore(target)
         render_users(target)
         now = timezone.now()
-        due_at = now + (RETRY if problem else timedelta(seconds=2 * target.spec["interval"]))
+        due_at = now + timedelta(seconds=max(RETRY, pause) if problem else 2 * target.spec["interval"])
         with Site.lock():
             unedited = Target.objects.filter(pk=target_id, survey_due_at=target.survey_due_at)
             if not unedited.update(problem=problem, surveyed_at=now, survey_due_at=due_at):
@@ -40,8 +40,8 @@ def survey(target_id: int) -> None:
                 doorbell.wake(target.resources.filter(type="connection"))
 
 
-def _explore(target: Target) -> str:
-    """Returns what is wrong, if anything."""
+def _explore(target: Target) -> tuple[str, float]:
+    """Returns what is wrong, if anything, and for how long the target asks to be left alone."""
     problem = ""
     try:
         client = verified_client(target)
@@ -54,11 +54,11 @@ def _explore(target: Target) -> str:
         for explore in surveyors[target.type]:
             _keep(target, as_json(explore(target, client) or {}))
     except TargetError as error:
-        return problem or str(error)
+        return problem or str(error), error.pause
     except Exception:
         logger.exception("The survey of %s failed", target.name)
-        return "A fault in Tenantry stopped discovery. The worker's log has the details."
-    return problem
+        return "A fault in Tenantry stopped discovery. The worker's log has the details.", 0
+    return problem, 0
 
 
 def _keep(target: Target, facts: Values) -> None:

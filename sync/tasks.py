@@ -68,6 +68,6 @@ def _watch(target: Target) -> None:
                             lease.check()
                 except TargetError as error:
                     logger.info("The watch on %s broke: %s", target.name, error)
-                    time.sleep(5)
+                    time.sleep(max(5, error.pause))
     finally:
         connection.close()

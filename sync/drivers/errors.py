@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+LONGEST_PAUSE = 600.0
+
 
 class Cause(StrEnum):
     CREDENTIALS = "credentials"  # the file is missing or unreadable
@@ -25,6 +27,11 @@ class TargetError(Exception):
         super().__init__(message)
         self.cause = cause
         self.retry_after = retry_after
+
+    @property
+    def pause(self) -> float:
+        """The seconds for which to leave the target alone, within reason."""
+        return min(self.retry_after or 0, LONGEST_PAUSE)
 
     @property
     def permanent(self) -> bool:

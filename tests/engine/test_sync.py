@@ -318,3 +318,10 @@ def test_what_was_read_ahead_is_read_again_after_a_write(site, toy):
     reconciler.reconcile(site.record("target", "toy").pk, full=True)
 
     assert toy.pool("blue/web") == ["n1"]
+
+
+def test_discovery_waits_as_long_as_the_target_asks(site, toy):
+    toy.fault = TargetError(Cause.BUSY, "Too many requests.", retry_after=300)
+    site.sync()
+    target = site.record("target", "toy")
+    assert target.survey_due_at - target.surveyed_at == timedelta(seconds=300)

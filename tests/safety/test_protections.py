@@ -30,8 +30,8 @@ PROTECTIONS = {
         "safety/test_races.py::test_a_listing_that_leaves_objects_out_ends_no_claim",
     ),
     "faults: Retry-After is heeded": (
-        "sync/outcomes.py",
-        "error.retry_after or 0",
+        "sync/drivers/errors.py",
+        "self.retry_after or 0",
         "0",
         "safety/test_faults.py::test_errors_are_named_change_nothing_and_are_outlived[Hsm]",
     ),
