@@ -100,7 +100,7 @@ def run(state: Path) -> None:
         measure.heading("Kubernetes sync", "Work", "kubectl", "Bare HTTP", "Tenantry")
         admin, portal = cluster.kubeconfig("admin"), cluster.kubeconfig()
         with _connected(state / "near", portal) as site:
-            _large_pool("Put 1,000 Nodes in a pool", site, ByHand(cluster, admin), runs=3)
+            _large_pool("Put 1,000 Nodes in a pool", site, ByHand(cluster, admin), runs=5)
             _with_a_large_pool(site, ByHand(cluster, admin))
         address = ByHand(cluster, admin).address
         with delaying(int(address.rpartition(":")[2]), ROUND_TRIP) as port:

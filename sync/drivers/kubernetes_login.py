@@ -37,11 +37,13 @@ def load(kubeconfig: Path, context: str | None, settings: Any, timeout: float) -
     elif plugin and not user.get("token"):
         cluster = _entry(config, "cluster", names["cluster"])
         login = Login(lambda: _sign_in(user, _run(plugin, cluster, folder, timeout)))
-    if login and login.token():
+    has_token = login and login.token()  # first, since a plugin may give a certificate instead
+    KubeConfigLoader(config, context or None, config_base_path=str(folder)).load_and_set(settings)
+    settings.refresh_api_key_hook = None  # the library's own copies all settings again for each call
+    if login and has_token:
         settings.refresh_api_key_hook = lambda _: settings.api_key.update(
             BearerToken=f"Bearer {login.token()}"
         )
-    KubeConfigLoader(config, context or None, config_base_path=str(folder)).load_and_set(settings)
 
 
 def _entry(config: Object, sort: str, name: str | None) -> Object:
