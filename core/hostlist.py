@@ -91,7 +91,7 @@ def _fold(names: frozenset[str]) -> str:
         for position in reversed(range(len(texts) - 1)):
             rows = _merge(rows, position)
         patterns += ["".join(map(str.__add__, texts, (*row, ""))) for row in rows]
-    return ",".join(sorted(patterns, key=lambda pattern: natural_key(pattern.replace("[", ""))))
+    return ",".join(sorted(patterns, key=lambda pattern: (natural_key(pattern.replace("[", "")), pattern)))
 
 
 def _merge(rows: set[tuple[str, ...]], position: int) -> set[tuple[str, ...]]:

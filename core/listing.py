@@ -99,7 +99,7 @@ class Listing:
     def rows(self, queryset: QuerySet, user: User, params: Params) -> list[Row]:
         stored = [column for column in self.columns if column.source is not None]
         names = [column.name for column in stored]
-        rows = [dict(zip(names, row)) for row in queryset.values_list(*(c.path for c in stored))]  # noqa: B905
+        rows = [dict(zip(names, row, strict=True)) for row in queryset.values_list(*(c.path for c in stored))]
         self.complete(rows, user, params)
         return rows
 

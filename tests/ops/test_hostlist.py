@@ -63,3 +63,9 @@ def test_any_text_is_read_or_refused(text):
 
 def test_natural_order():
     assert sorted(["w10", "w2", "9", "w"], key=natural_key) == ["9", "w", "w2", "w10"]
+
+
+def test_names_that_differ_only_in_padding_fold_in_one_order():
+    """A plan's digest holds such text, and each process orders a set in its own way."""
+    names = [f"r{'0' * width}1n{'0' * width}1" for width in range(8)]
+    assert fold(names).split(",") == sorted(names)
