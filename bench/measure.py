@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 PACE = 0.02  # between requests, which keeps one client under the API's rate limit
@@ -20,6 +20,12 @@ def median(work: Callable[[], object], runs: int = 21, warm_ups: int = 3) -> flo
         times.append(once(work))
         time.sleep(PACE)
     return statistics.median(times[warm_ups:])
+
+
+def in_turns(works: Sequence[Callable[[], object]], turns: int, runs: int) -> list[float]:
+    """The median of each. They take turns, so that a slow spell of the machine falls on all alike."""
+    medians = [[median(work, runs, runs // 3) for work in works] for _ in range(turns)]
+    return [statistics.median(own) for own in zip(*medians, strict=True)]
 
 
 def shown(seconds: float) -> str:
