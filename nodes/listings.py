@@ -27,10 +27,10 @@ STATES = {
     "maintenance": ~Q(maintenance=""),
 }
 CURRENT_CLAIMS = Claim.objects.exclude(state=Claim.State.ENDED).values_list(
-    "node", "state", "tenant_name", "pool__name"
+    "node", "state", "tenant_name", "pool__name", "pool__target"
 )
 SIGHTINGS = Sighting.objects.values_list(
-    "node", "target__name", "name", "role", "offered", "healthy", "missing_since"
+    "node", "target", "target__name", "name", "role", "offered", "healthy", "missing_since"
 )
 UNKNOWN = {"tenant": None, "pool": None, "role": "", "offered": False, "healthy": False}
 
@@ -103,22 +103,26 @@ class Nodes(listing.Listing):
         by_id, target = {row["id"]: row for row in rows}, params.get("target")
         for row in rows:
             row.update(UNKNOWN, names={})
-        present, booked = set(), set()
-        for node_id, seen_on, name, role, offered, healthy, missing in among(SIGHTINGS, "node", by_id):
+        present, booked, held_on = set(), set(), {}
+        for node_id, state, tenant, pool, target_id in among(CURRENT_CLAIMS, "node", by_id):
+            if state == Claim.State.BOOKED:
+                booked.add(node_id)
+            else:
+                by_id[node_id].update(tenant=tenant, pool=pool)
+                held_on[node_id] = target_id
+        for node_id, target_id, seen_on, name, role, offered, healthy, missing in among(
+            SIGHTINGS, "node", by_id
+        ):
             row = by_id[node_id]
             row["names"][seen_on] = name
             if seen_on == target:
                 row["name"] = name
             if not missing:
                 present.add(node_id)
-                row["role"] = row["role"] or role
+                in_question = seen_on == target if target else target_id == held_on.get(node_id)
+                row["role"] = role if in_question else row["role"] or role
                 row["offered"] |= offered
                 row["healthy"] |= healthy
-        for node_id, state, tenant, pool in among(CURRENT_CLAIMS, "node", by_id):
-            if state == Claim.State.BOOKED:
-                booked.add(node_id)
-            else:
-                by_id[node_id].update(tenant=tenant, pool=pool)
         for node_id, row in by_id.items():
             row["state"] = _state(row, node_id in present, node_id in booked)
 

@@ -5,7 +5,7 @@ from django.core.management import CommandError, call_command
 
 from core.errors import Invalid
 from core.models import Record
-from nodes.models import Node, Sighting
+from nodes.models import Claim, Node, Sighting
 from tests.fixtures.toy import System, pool
 
 
@@ -107,3 +107,18 @@ def test_an_export_loads_into_an_empty_installation(site, toy, toy_systems, tmp_
     assert not Record.objects.exists()
     assert "is live" in run("apply", tmp_path / "site.yaml", "--approve", "--wait")
     assert (run("export"), run("sync")) == (exported, "All is live.\n")
+
+
+def test_a_node_on_two_targets_is_listed_with_its_role_where_it_serves(site, toy_systems):
+    for name in ("one", "two"):
+        toy_systems[name] = System(size=0)
+        toy_systems[name].add("n1", serial="abc", role=f"role on {name}")
+        site.make_live({"kind": "target", "name": name, "type": "toy", "offer": "all"})
+
+    def role(query=""):
+        return site.api("admin").get(f"/api/v1/nodes/?{query}").json()["results"][0]["role"]
+
+    assert [role("target=one"), role("target=two")] == ["role on one", "role on two"]
+    site.apply(pool(tenant=None, target="two", nodes="n1"))
+    site.until(lambda: Claim.objects.filter(state="held").exists())
+    assert role() == "role on two"
