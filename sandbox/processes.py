@@ -1,17 +1,36 @@
 """Start servers on loopback, wait for them, and stop exactly those that were started."""
 
+import errno
+import secrets
 import socket
 import subprocess
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self
 
+PORTS = range(20_000, 32_000)  # below those that Linux gives to outgoing connections
+_reserved: deque[socket.socket] = deque()
+
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """One that stays free while its server starts: each process marks its last 100, for the others to see."""
+    while True:
+        port, mark = secrets.choice(PORTS), socket.socket(socket.AF_UNIX)
+        try:
+            mark.bind(f"\0tenantry-port-{port}")
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError as error:
+            mark.close()
+            if error.errno != errno.EADDRINUSE:
+                raise
+        else:
+            _reserved.append(mark)
+            if len(_reserved) > 100:
+                _reserved.popleft().close()
+            return port
 
 
 class Processes:
