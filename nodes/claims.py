@@ -41,12 +41,13 @@ def assign(pool: Pool, chosen: list[Sighting]) -> Resize:
         bulk.among(pool.claims.filter(state=State.RELEASING), "node", returning).update(
             state=State.HELD, drain=False, evict=False
         )
-    holder = {
+    booking = {
+        "state": State.BOOKED,
+        "starts": timezone.now(),
         "pool_id": pool.pk,
         "tenant_id": pool.tenant_id,
         "tenant_name": pool.tenant.name if pool.tenant else "",
     }
-    booking = holder | {"state": State.BOOKED, "starts": timezone.now()}
     bulk.insert([Claim(node_id=one.node_id, **booking) for one in added if one.node_id not in states])
     return Resize(added, dropped, [sighting for sighting in chosen if sighting.node_id in had])
 

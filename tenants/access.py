@@ -1,14 +1,12 @@
 """Who may see and ask for what. Every query for tenants' records goes through `visible`."""
 
-from typing import TypeVar
-
 from django.db.models import QuerySet
 
+from core.bulk import Rows
 from core.errors import Forbidden
 from core.models import Record, User
 from tenants.models import Membership
 
-Rows = TypeVar("Rows", bound=QuerySet)
 Role = Membership.Role
 ASKERS = (Role.OWNER, Role.MEMBER)
 
