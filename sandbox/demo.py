@@ -24,7 +24,8 @@ from sandbox.portal import API, Portal, eventually
 from sandbox.processes import Processes
 from sandbox.tools import Unavailable
 
-ACCOUNTS = {"admin": "admin", "approver": "approver", "blue-lead": None, "red-lead": None, "green-lead": None}
+LEADS = ("climate-lead", "genomics-lead", "imaging-lead")
+ACCOUNTS = {"admin": "admin", "approver": "approver", **dict.fromkeys(LEADS)}
 STORY = Path(__file__).with_name("demo.yaml")
 
 
@@ -86,11 +87,11 @@ def worker(number: int) -> dict[str, Any]:
     return node(f"worker{number}", labels=labels, cpus=64, memory_gib=512, gpus=4)
 
 
-def tell_story(people: dict[str, API], values: dict[str, str]) -> None:
-    """File each request of demo.yaml, but for those that need a back end that could not start."""
+def tell_story(story: Path, people: dict[str, API], values: dict[str, str]) -> None:
+    """File each request of a story, but for those that need a back end that could not start."""
     today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     days = {f"day{number}": (today + timedelta(days=number)).isoformat() for number in range(100)}
-    for scene in yamlio.load(Template(STORY.read_text()).safe_substitute(values | days)):
+    for scene in yamlio.load(Template(story.read_text()).safe_substitute(values | days)):
         if set(scene.get("needs", ())) <= values.keys():
             play(scene, people)
 
@@ -140,11 +141,11 @@ def demo(state: Path, port: int) -> Iterator[str]:
         stack.enter_context(portal.processes)
         portal.start()
         print("Loading the sample site.", flush=True)
-        tell_story(people, site.values)
+        tell_story(STORY, people, site.values)
         yield "\n".join(
             [
                 f"\nTenantry is at {portal.url}/   Sign in as one of:\n",
-                *(f"  {name:12}{portal.passwords[name]}" for name in ACCOUNTS),
+                *(f"  {name:15}{portal.passwords[name]}" for name in ACCOUNTS),
                 f"\nThe admin's API token is {people['admin'].token}",
                 "To look behind the portal, or to change something by hand and see it repaired:\n",
                 *(f"  {line}" for line in site.directions),

@@ -40,17 +40,17 @@
     - {kind: pci-alias, name: gpu, devices: ["10de:2330"]}
     - {kind: nova-profile, name: standard, nodes: "compute[1-6]", options: {DEFAULT.reserved_host_memory_mb: "8192"}}
 
-- by: blue-lead
+- by: climate-lead
   reason: We are moving the regional climate model here from our own cluster.
   changes:
-    - {kind: tenant, name: blue, description: Climate modelling, quota: {nodes: 64, gpus: 16},
-       members: {blue-lead: owner, blue-dev: member, blue-viewer: viewer}}
-- by: red-lead
+    - {kind: tenant, name: climate, description: Climate modelling, quota: {nodes: 64, gpus: 16},
+       members: {climate-lead: owner, climate-dev: member, climate-viewer: viewer}}
+- by: genomics-lead
   reason: A home for the sequencing pipelines.
-  changes: [{kind: tenant, name: red, description: Genomics, quota: {nodes: 40, gpus: 8}}]
-- by: green-lead
+  changes: [{kind: tenant, name: genomics, description: Genome sequencing, quota: {nodes: 40, gpus: 8}}]
+- by: imaging-lead
   reason: Training and serving models for the imaging group.
-  changes: [{kind: tenant, name: green, description: Machine learning, quota: {nodes: 24, gpus: 64}}]
+  changes: [{kind: tenant, name: imaging, description: Medical imaging, quota: {nodes: 24, gpus: 64}}]
 
 - by: admin
   reason: Short trials need not wait for the committee.
@@ -62,74 +62,74 @@
     - {kind: pool, name: infra, target: k8s, nodes: "worker[16-18]"}
     - {kind: node-labels, name: infra, target: k8s, pool: infra, roles: [infra]}
 
-- by: blue-lead
+- by: climate-lead
   reason: Production runs of the ensemble.
-  changes: [{kind: pool, tenant: blue, name: hpc, target: cray, nodes: "x1000c0s[0-7]b[0-1]n[0-1],x3000c0s19b0n0"}]
-- by: blue-lead
+  changes: [{kind: pool, tenant: climate, name: hpc, target: cray, nodes: "x1000c0s[0-7]b[0-1]n[0-1],x3000c0s19b0n0"}]
+- by: climate-lead
   reason: Our own Slurm, so that we can set our own priorities.
   needs: [kubeconfig]
-  changes: [{kind: slurm-cluster, tenant: blue, name: climate, pool: hpc}]
-- by: red-lead
+  changes: [{kind: slurm-cluster, tenant: climate, name: climate, pool: hpc}]
+- by: genomics-lead
   reason: Assembly jobs for this quarter's samples.
   changes:
-    - {kind: pool, tenant: red, name: assembly, target: cray, count: 16, login_count: 1, placement: pack, ends: "$day45"}
-- by: red-lead
+    - {kind: pool, tenant: genomics, name: assembly, target: cray, count: 16, login_count: 1, placement: pack, ends: "$day45"}
+- by: genomics-lead
   reason: A Slurm cluster for the assembly pool.
   needs: [kubeconfig]
   unfinished: true
-  changes: [{kind: slurm-cluster, tenant: red, name: genomics, pool: assembly}]
-- by: red-lead
+  changes: [{kind: slurm-cluster, tenant: genomics, name: genomics, pool: assembly}]
+- by: genomics-lead
   reason: Trying a new workflow engine.
   needs: [kubeconfig]
-  changes: [{kind: pool, tenant: red, name: trial, target: k8s, count: 2, namespaces: [workflows], ends: "$day5"}]
-- by: green-lead
+  changes: [{kind: pool, tenant: genomics, name: trial, target: k8s, count: 2, namespaces: [workflows], ends: "$day5"}]
+- by: imaging-lead
   reason: Notebooks for the spring school.
   needs: [kubeconfig]
   unfinished: true
   changes:
-    - {kind: pool, tenant: green, name: school, target: k8s, count: 6, namespaces: [notebooks],
+    - {kind: pool, tenant: imaging, name: school, target: k8s, count: 6, namespaces: [notebooks],
        starts: "$day21", ends: "$day35"}
-- by: blue-lead
+- by: climate-lead
   reason: The forecast viewer and its staging copy.
   needs: [kubeconfig]
-  changes: [{kind: pool, tenant: blue, name: web, target: k8s, count: 3, namespaces: [viewer, staging]}]
-- by: green-lead
+  changes: [{kind: pool, tenant: climate, name: web, target: k8s, count: 3, namespaces: [viewer, staging]}]
+- by: imaging-lead
   reason: Serving the segmentation model.
   needs: [kubeconfig]
   changes:
-    - {kind: pool, tenant: green, name: serving, target: k8s, count: 3, needs: {gpus: 4}, namespaces: [inference]}
-- by: red-lead
+    - {kind: pool, tenant: imaging, name: serving, target: k8s, count: 3, needs: {gpus: 4}, namespaces: [inference]}
+- by: genomics-lead
   reason: Virtual machines for the lab's databases, kept on different hosts.
   needs: [clouds]
   changes:
-    - {kind: pool, tenant: red, name: vms, target: cloud, nodes: "compute[4-6]"}
-    - {kind: server-group, tenant: red, name: databases, target: cloud, policy: anti-affinity, size: 3}
+    - {kind: pool, tenant: genomics, name: vms, target: cloud, nodes: "compute[4-6]"}
+    - {kind: server-group, tenant: genomics, name: databases, target: cloud, policy: anti-affinity, size: 3}
 
-- by: green-lead
+- by: imaging-lead
   reason: Training runs, whenever we have one.
-  changes: [{kind: pool, tenant: green, name: training, target: cray, count: 12, needs: {gpus: 4}}]
+  changes: [{kind: pool, tenant: imaging, name: training, target: cray, count: 12, needs: {gpus: 4}}]
   rejected: We can't give away most of the GPU nodes for good. Please ask again with dates.
 
-- by: green-lead
+- by: imaging-lead
   reason: A training run before the paper's deadline.
   pending: true
   changes:
-    - {kind: pool, tenant: green, name: training, target: cray, count: 8, needs: {gpus: 4},
+    - {kind: pool, tenant: imaging, name: training, target: cray, count: 8, needs: {gpus: 4},
        starts: "$day7", ends: "$day28"}
   comments:
     approver: Would four nodes for twice as long do?
-    green-lead: The model doesn't fit in 16 GPUs, sorry.
-- by: blue-lead
+    imaging-lead: The model doesn't fit in 16 GPUs, sorry.
+- by: climate-lead
   reason: GPU virtual machines for a downscaling experiment.
   needs: [kubeconfig, clouds]
   pending: true
-  changes: [{kind: pool, tenant: blue, name: gpu, target: cloud, count: 2, needs: {gpus: 2}, ends: "$day90"}]
-- by: blue-lead
+  changes: [{kind: pool, tenant: climate, name: gpu, target: cloud, count: 2, needs: {gpus: 2}, ends: "$day90"}]
+- by: climate-lead
   reason: The viewer is slow when a storm is forecast.
   needs: [kubeconfig]
   pending: true
-  changes: [{kind: pool, tenant: blue, name: web, count: 5}]
-- by: red-lead
+  changes: [{kind: pool, tenant: climate, name: web, count: 5}]
+- by: genomics-lead
   reason: A second sequencer arrives next month.
   pending: true
-  changes: [{kind: tenant, name: red, quota: {nodes: 60}}]
+  changes: [{kind: tenant, name: genomics, quota: {nodes: 60}}]
