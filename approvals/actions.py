@@ -1,7 +1,9 @@
 """Everything that happens to a request. Pages, the admin console, the API and commands all come here."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from django.db import transaction
 from django.utils import timezone
@@ -15,6 +17,7 @@ from core.specs import Values, as_json
 from sync.ledger import follow_up
 from tenants import access
 
+logger = logging.getLogger(__name__)
 State = Request.State
 
 
@@ -75,6 +78,28 @@ def refresh(request: Request, *, actor: User) -> None:
     _require_party(request, actor)
     with _pending(request):
         _replan(request)
+
+
+def refresh_all(*, planned_before: datetime) -> None:
+    """Plan pending requests again after an upgrade, which may have changed their specs or what they do."""
+    outdated = Request.objects.filter(state=State.PENDING, planned_at__lt=planned_before)
+    for pk in list(outdated.order_by("pk").values_list("pk", flat=True)):
+        try:
+            with Site.lock():
+                if request := outdated.filter(pk=pk).first():
+                    _refresh_after_upgrade(request)
+        except Exception:  # one request must not keep the portal from starting
+            logger.exception("Request %s could not be planned again", pk)
+
+
+def _refresh_after_upgrade(request: Request) -> None:
+    earlier = request.plan
+    _replan(request)
+    if request.plan["digest"] != earlier["digest"]:
+        message = "After an upgrade its plan is different."
+        if request.approvals.filter(digest=earlier["digest"]).exists():
+            message += " Those who had approved it must do so again."
+        _log("replanned", request, message, None)
 
 
 def approve(request: Request, digest: str, *, actor: User, confirm: str = "") -> None:

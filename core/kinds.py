@@ -37,8 +37,13 @@ class Kind:
     def variant(self, values: Values) -> str:
         return str(values.get(self.variant_field, ""))
 
+    def variants(self) -> list[str]:
+        return sorted({variant for _, variant in self.extensions if variant})
+
     def spec_for(self, values: Values) -> type[Spec]:
-        variant = self.variant(values)
+        return self.variant_spec(self.variant(values))
+
+    def variant_spec(self, variant: str) -> type[Spec]:
         return _combined(self.spec, *(spec for spec, only in self.extensions if only in (None, variant)))
 
     def tenant_name(self, given: Values) -> str:

@@ -1,10 +1,14 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import ClassVar
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models, transaction
+from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
+
+from core.errors import Conflict
 
 CONSOLE = "(console)"
 
@@ -52,6 +56,9 @@ class Site(models.Model):
     installation = models.CharField(max_length=32, default=new_installation_id, editable=False)
     frozen = models.TextField("reason for the freeze", blank=True)
 
+    # How many migrations the database had when this process checked that it is of the same release.
+    migrations_at_start: ClassVar[int] = 0
+
     @classmethod
     def get(cls) -> "Site":
         return cls.objects.get_or_create(pk=1)[0]
@@ -61,7 +68,12 @@ class Site(models.Model):
     def lock(cls) -> Iterator["Site"]:
         """A transaction that excludes all other changes to records, claims and resources."""
         with transaction.atomic():
-            yield cls.objects.select_for_update().get_or_create(pk=1)[0]
+            site = cls.objects.select_for_update().get_or_create(pk=1)[0]
+            # Old code would misread migrated specs, and write what it made of them to the targets.
+            expected = cls.migrations_at_start
+            if expected and expected != MigrationRecorder.Migration.objects.count():
+                raise Conflict("Tenantry is being upgraded. Try again once the new release has started.")
+            yield site
 
 
 class Record(models.Model):

@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 
+from portal import __version__
+
 USAGE = """\
 usage: tenantry COMMAND [OPTIONS]
 
@@ -17,9 +19,11 @@ usage: tenantry COMMAND [OPTIONS]
                  (`export-inventory` writes the Node labels as an Ansible inventory)
   sync           run one full pass in the foreground
   backup         copy the database; `restore` loads a copy
+  migrate        bring the database up to this release, as `serve` does first
   nova-explain   show the nova.conf that each node gets from a chart's values
 
 `tenantry COMMAND --help` explains one, and `tenantry help` lists Django's own as well.
+`tenantry --version` prints the release.
 Data lives in $TENANTRY_HOME. DATABASE_URL and BROKER_URL switch to PostgreSQL and Valkey.
 """
 
@@ -29,6 +33,8 @@ def main() -> None:
     command, *arguments = sys.argv[1:] or ["--help"]
     if command in ("-h", "--help"):
         print(USAGE, end="")
+    elif command in ("--version", "version"):  # else Django would give its own
+        print(f"tenantry {__version__}")
     elif command == "nova-explain":
         from nodes.nova import explain
 
@@ -45,18 +51,20 @@ def manage(command: str, arguments: list[str]) -> None:
     gc.set_threshold(50_000)  # at Python's default, collections took half the time of parsing a large list
     import django
     from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import execute_from_command_line
+    from django.core.management import CommandError, execute_from_command_line
     from django.db import OperationalError
-
-    from portal import database
 
     os.environ["DJANGO_SETTINGS_MODULE"] = os.environ.get("TENANTRY_SETTINGS", "portal.settings")
     try:
         django.setup()
-        if database.is_used_by(command) and not {"-h", "--help"} & set(arguments):
-            database.migrate(only_if_new=True)
-    except ImproperlyConfigured as error:
+        from portal import upgrades
+
+        if upgrades.needs_tables(command) and not {"-h", "--help"} & set(arguments):
+            if upgrades.is_new():
+                upgrades.migrate()
+            upgrades.require_current()
+        execute_from_command_line(["tenantry", command, *arguments])
+    except (CommandError, ImproperlyConfigured) as error:
         sys.exit(f"tenantry: {error}")
     except OperationalError as error:
-        sys.exit(f"tenantry: can't open the database: {error}")
-    execute_from_command_line(["tenantry", command, *arguments])
+        sys.exit(f"tenantry: can't use the database: {error}")

@@ -1,34 +1,14 @@
-"""Migrate, back up and restore the database."""
+"""Back up and restore the database."""
 
-import fcntl
 import os
 import sqlite3
 import subprocess
 from contextlib import closing
 from pathlib import Path
 
-from django.conf import settings
-from django.core.management import CommandError, call_command, get_commands
+from django.core.management import CommandError
 from django.db import connection
 from django.db.backends.postgresql.client import DatabaseClient
-from django.db.migrations.recorder import MigrationRecorder
-
-
-def is_used_by(command: str) -> bool:
-    """Whether the command expects tables. Most of Django's own do not, and two of ours make them."""
-    is_ours = get_commands().get(command) not in (None, "django.core", "drf_spectacular")
-    return command == "shell" or (is_ours and command not in ("serve", "restore", "backup"))
-
-
-def is_new() -> bool:
-    return not MigrationRecorder(connection).has_table()
-
-
-def migrate(*, only_if_new: bool = False) -> None:
-    with open(settings.HOME / "migrate.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if is_new() or not only_if_new:
-            call_command("migrate", interactive=False, verbosity=0)
 
 
 def dump(path: Path) -> None:

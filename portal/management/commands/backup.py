@@ -7,7 +7,7 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import connection
 from django.utils import timezone
 
-from portal import database
+from portal import database, upgrades
 
 
 class Command(BaseCommand):
@@ -17,7 +17,7 @@ class Command(BaseCommand):
         parser.add_argument("folder", type=Path)
 
     def handle(self, *, folder: Path, **options: Any) -> None:
-        if database.is_new():
+        if upgrades.is_new():
             raise CommandError(f"The database is empty. Is TENANTRY_HOME ({settings.HOME}) right?")
         path = folder / f"tenantry-{timezone.now():%Y%m%dT%H%M%SZ}.{connection.vendor}"
         try:

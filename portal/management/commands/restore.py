@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 
-from portal import database
+from portal import database, upgrades
 from sync import restores
 from sync.actions import freeze
 
@@ -15,12 +15,12 @@ class Command(BaseCommand):
         parser.add_argument("file", type=Path)
 
     def handle(self, *, file: Path, **options: Any) -> None:
-        if not database.is_new():
+        if not upgrades.is_new():
             raise CommandError(
                 "This database is in use. Restore into a new TENANTRY_HOME or an empty database."
             )
         database.load(file)
-        database.migrate()
+        upgrades.migrate()
         freeze(f"Restored from {file.name}. Look at what has drifted before you thaw it.", actor=None)
         restores.take_note()  # so that one thaw is enough
         self.stdout.write("Restored, and frozen. Put credentials/ back, serve, look at the drift, then thaw.")

@@ -9,7 +9,7 @@ from django.db.models import Q
 
 from core import audit
 from core.models import CONSOLE, User
-from portal import database, serve
+from portal import serve, upgrades
 from portal.models import Heartbeat
 
 PARTS = ("web", "worker", "timer")
@@ -31,9 +31,10 @@ class Command(BaseCommand):
             listener = self.listen(host, port)
             jobs["web"] = lambda: serve.WebServer(listener).run()
         if not only:
-            database.migrate()
+            upgrades.migrate()
             Heartbeat.objects.all().delete()  # the last run's must not make this one look ready
             self.welcome(settings.SITE_URL or f"http://127.0.0.1:{listener.getsockname()[1]}")
+        upgrades.require_current()
         serve.supervise({part: jobs[part] for part in only or PARTS})
 
     def listen(self, host: str, port: int) -> socket.socket:
