@@ -1,9 +1,6 @@
 """The examples in the README and the manual, on the sandbox's back ends."""
 
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -15,10 +12,9 @@ from sandbox import cray
 from sandbox.kubernetes import control_plane, node
 from sandbox.openstack.config import GPU_HOSTS, HOSTS
 from tests.kubernetes.test_placement import loose_crd
+from tests.manual import PAGES, ROOT, examples
 from tests.openstack.test_server_groups import MANIFEST
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SAMPLE_GROUP_ID = "5fff614c-4a3f-4a46-a91b-345a91818f08"
 COMPONENTS = """\
 {apiVersion: operator.openshift.io/v1, kind: IngressController,
@@ -29,15 +25,6 @@ COMPONENTS = """\
 ---
 {apiVersion: loki.grafana.com/v1, kind: LokiStack, metadata: {name: logs, namespace: openshift-logging}}
 """
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-
-
-def examples(page):
-    """The page's lists of specs, as text."""
-    return [text for text in blocks(page, "yaml") if re.search(r"^- \{?kind: ", text, re.MULTILINE)]
 
 
 @pytest.fixture(scope="module")
@@ -142,27 +129,6 @@ def test_a_pages_specs_are_accepted_and_approved_in_order(page, site, request):
             if filed.state == "pending":
                 site.approve(filed, by=approver)
         assert filed.state == "approved"
-
-
-def run_first_script(page, **env):
-    script = blocks(ROOT / "docs" / page, "sh")[0]
-    subprocess.run(["bash", "-euc", script], env=os.environ | env, cwd=ROOT, check=True)
-
-
-def test_a_newcomer_follows_the_readme_to_a_live_pool(portal, tmp_path):
-    with control_plane(tmp_path / "cluster") as cluster:
-        cluster.add_nodes(hostlist.expand("worker[1-8]"))
-        path = f"{cluster.programs}{os.pathsep}{os.environ['PATH']}"
-        as_admin = {"KUBECONFIG": str(cluster.kubeconfig("admin")), "HOME": str(tmp_path), "PATH": path}
-        run_first_script("kubernetes.md", TENANTRY_HOME=str(portal.home), **as_admin)
-
-        output = portal.run("apply", "-", "--approve", "--wait", stdin=examples(ROOT / "README.md")[0])
-        assert output.endswith("is live.\n")
-        assert cluster.kubectl("auth", "can-i", "create", "pods", "-n", "blue-alpha", account="blue-lead")
-
-        lead = portal.account("blue-lead")
-        run_first_script("api.md", TOKEN=lead.token, PORTAL=portal.url)
-        assert len(lead.rows("requests/", state="pending")) == 1
 
 
 def test_links_between_pages_lead_somewhere():
