@@ -1,6 +1,5 @@
 """What the commands that file requests share."""
 
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,7 +13,7 @@ from approvals.status import status_of
 from approvals.wording import plan_lines, reason_lines
 from core.errors import Invalid, explain
 from core.models import User
-from sync import foreground, status
+from sync import clock, foreground, status
 from sync.models import Status
 
 
@@ -56,7 +55,7 @@ class FilingCommand(BaseCommand):
         self._print(plan_lines(visibility.plan_for(request, self.actor)))
         self.stdout.write(f"Request {request.pk} is {request.state}.")
         if options["wait"]:
-            self._wait(request, time.monotonic() + options["timeout"])
+            self._wait(request, clock.monotonic() + options["timeout"])
 
     def _wait(self, request: Request, deadline: float) -> None:
         """It does the work too, so that it ends whether or not a worker is running."""
@@ -64,11 +63,11 @@ class FilingCommand(BaseCommand):
             request.refresh_from_db(fields=["state"])
             if request.state in (Request.State.REJECTED, Request.State.WITHDRAWN):
                 raise CommandError(f"Request {request.pk} was {request.state}.")
-            if now == Status.FAILED or time.monotonic() > deadline:
+            if now == Status.FAILED or clock.monotonic() > deadline:
                 reasons = reason_lines(status.reasons(request.records.all()))
                 raise CommandError("\n".join([f"Request {request.pk} is {now or request.state}.", *reasons]))
             if not foreground.work_on_what_is_due():
-                time.sleep(0.1)
+                clock.sleep(0.1)
         self.stdout.write(f"Request {request.pk} is live.")
 
     def _print(self, lines: Iterator[str]) -> None:

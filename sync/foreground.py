@@ -1,12 +1,11 @@
 """Sync without a worker, for the command line and for tests."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 
 from django.utils import timezone
 
-from sync import background
+from sync import background, clock
 from sync.leases import Lost
 from sync.ledger import guarded
 from sync.models import Resource, Status, Target
@@ -22,7 +21,7 @@ def full_pass(grace: float = 15) -> None:
     guarded(timers)
     for target_id in Target.objects.values_list("pk", flat=True):
         _in_turn(partial(reconcile, target_id, full=True))
-    deadline = time.monotonic() + grace
+    deadline = clock.monotonic() + grace
     # A paused resource has no `since`, and a step or a wait is not ours to hurry.
     under_way = Resource.objects.filter(status=Status.WAITING, since__isnull=False).exclude(
         type__in=("step", "wait")
@@ -30,11 +29,11 @@ def full_pass(grace: float = 15) -> None:
     fresh = Resource.objects.filter(status=Status.SYNCING)
     while True:
         if background.is_busy_here():
-            deadline = time.monotonic() + grace + 1
+            deadline = clock.monotonic() + grace + 1
         busy = work_on_what_is_due() or under_way.exists()
-        if not fresh.exists() and (not busy or time.monotonic() > deadline):
+        if not fresh.exists() and (not busy or clock.monotonic() > deadline):
             return
-        time.sleep(0.05)
+        clock.sleep(0.05)
 
 
 def work_on_what_is_due() -> bool:
@@ -56,4 +55,4 @@ def _in_turn(job: Callable[[], None]) -> None:
         try:
             return job()
         except Lost:
-            time.sleep(0.2)
+            clock.sleep(0.2)

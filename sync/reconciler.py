@@ -1,6 +1,5 @@
 """A pass over one target: read in bulk, compare our fields, write the differences in short batches."""
 
-import time
 from datetime import timedelta
 from itertools import chain
 from typing import Any
@@ -10,7 +9,7 @@ from django.utils import timezone
 
 from core.bulk import among, batched
 from core.models import Site
-from sync import compare, observing, outcomes, pausing
+from sync import clock, compare, observing, outcomes, pausing
 from sync.calls import Answer, Answers, Calls, by_type
 from sync.drivers.errors import TargetError
 from sync.leases import Held, Lost
@@ -38,7 +37,7 @@ def reconcile(target_id: int, *, full: bool = False) -> None:
             if soonest is None or (pause := (soonest - now).total_seconds()) > LINGER:
                 return
             if pause > 0:
-                time.sleep(min(pause, 0.1))
+                clock.sleep(min(pause, 0.1))
             else:
                 Pass(target, lease).run(resources.filter(due_at__lte=now))
 

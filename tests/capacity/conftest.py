@@ -1,6 +1,4 @@
-"""Toy targets that drain and park as the real platforms do, and a clock that tests can set."""
-
-from datetime import UTC, datetime, timedelta
+"""Toy targets that drain and park as the real platforms do."""
 
 import pytest
 from django.utils import timezone
@@ -13,39 +11,6 @@ from sync import foreground, types
 from sync.models import Resource, Status
 from sync.types import Observed, ResourceType, Want
 from tests.fixtures.toy import System
-
-
-class Clock:
-    def __init__(self):
-        self.offset = timedelta()
-        self.zero = datetime.now(UTC).replace(second=0, microsecond=0)
-
-    def day(self, days):
-        """A moment that many days after the test began, as a spec gives it."""
-        return (self.zero + timedelta(days=days)).isoformat().replace("+00:00", "Z")
-
-    def stamp(self, days):
-        return f"{self.zero + timedelta(days=days):%Y-%m-%d %H:%M} UTC"
-
-    def go_to(self, days):
-        self.offset = self.zero + timedelta(days=days, seconds=1) - datetime.now(UTC)
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    clock = Clock()
-
-    class Shifted:
-        """Stands for the class `datetime` in Django's module, which fields' defaults go through too."""
-
-        def now(self, tz):
-            return datetime.now(tz) + clock.offset
-
-        def __instancecheck__(self, value):
-            return isinstance(value, datetime)
-
-    monkeypatch.setattr(timezone, "datetime", Shifted())
-    return clock
 
 
 class Work(ResourceType):

@@ -2,6 +2,7 @@ import re
 import signal
 
 import psutil
+import pytest
 
 from sandbox.kubernetes import PACKAGES
 from sandbox.portal import API, eventually
@@ -20,6 +21,7 @@ POOLS = [
 ]
 
 
+@pytest.mark.server
 def test_the_demo_takes_a_request_to_live_and_stops_all_that_it_started(from_clone, tmp_path):
     conda_bin(*PACKAGES)  # without them the demo would go on, and this test should be skipped
     user, run, _ = from_clone

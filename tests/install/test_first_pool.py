@@ -13,6 +13,8 @@ from sandbox.processes import Processes, free_port
 from tests.install.user import first_password, sign_in
 from tests.manual import README, ROOT, blocks, examples
 
+pytestmark = pytest.mark.server
+
 
 def first_script(page):
     return blocks(ROOT / "docs" / page, "sh")[0]

@@ -1,10 +1,7 @@
 """Email through a real SMTP server, and webhooks to a receiver that the test starts."""
 
-import base64
 import email.policy
-import threading
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_network
 
 import pytest
@@ -18,8 +15,8 @@ from core.models import User
 from portal.notify import addresses, outbox
 from portal.notify.models import Delivery
 from sandbox.processes import free_port
+from tests.fixtures.webhook import KEY
 
-KEY = "whsec_" + base64.b64encode(bytes(range(32))).decode()
 MORE = {"kind": "tenant", "name": "blue", "quota": {"nodes": 9}}
 
 
@@ -36,30 +33,16 @@ def flush():
         outbox.deliver(webhook_id)
 
 
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.server.calls.append(
-            (self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"])))
-        )
-        self.send_response(self.server.status)
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
-
-
 @pytest.fixture
-def receiver(site, settings):
+def receiver(site, settings, webhook_server):
     settings.WEBHOOK_ALLOWED_NETWORKS = [ip_network("127.0.0.1")]
-    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.calls, server.status = [], 204
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        url = f"http://localhost:{server.server_port}/hook?site=1"
-        key = site.credential("hook.key", f"{KEY}\n")
-        site.add_tenants()
-        flush()
-        site.apply({"kind": "webhook", "name": "desk", "url": url, "key": key, "events": ["request.rej*"]})
-        actions.reject(site.file(MORE, by="blue-lead"), "Not now", actor=site.user("approver"))
-        yield server
-        server.shutdown()
+    url = f"http://localhost:{webhook_server.server_port}/hook?site=1"
+    key = site.credential("hook.key", f"{KEY}\n")
+    site.add_tenants()
+    flush()
+    site.apply({"kind": "webhook", "name": "desk", "url": url, "key": key, "events": ["request.rej*"]})
+    actions.reject(site.file(MORE, by="blue-lead"), "Not now", actor=site.user("approver"))
+    return webhook_server
 
 
 def test_a_webhook_is_signed_and_retried_under_one_id(site, receiver):
