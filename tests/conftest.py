@@ -14,7 +14,7 @@ pytest_plugins = [module.name for module in pkgutil.iter_modules(fixtures.__path
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-# The fixtures that start a server or a browser. A test that starts its own is marked `server` by hand.
+# The fixtures that start a server or a browser. A test that starts its own is marked `slow` by hand.
 SERVERS = {
     *("cluster", "stock_cluster", "own_cluster", "running_cloud", "openstack_python", "hsm", "https"),
     *("serve", "chromium", "running_provider", "proxy", "ssh"),
@@ -22,14 +22,14 @@ SERVERS = {
 
 
 def pytest_addoption(parser):
-    parser.addoption("--fast", action="store_true", help="only the tests that need no server and no browser")
+    parser.addoption("--fast", action="store_true", help="leave out what needs a server or is slow")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config):
     is_worker = hasattr(config, "workerinput")
     if config.option.fast and not is_worker and config.option.numprocesses is None:
-        config.option.numprocesses = "auto"
+        config.option.numprocesses, config.option.dist = "auto", "worksteal"
     return (yield)
 
 
@@ -43,18 +43,18 @@ def pytest_itemcollected(item):
     if has_fixture or item.get_closest_marker("django_db") or hasattr(item.module, "ON_POSTGRES"):
         item.add_marker("database")
     if SERVERS & set(item.fixturenames):
-        item.add_marker("server")
+        item.add_marker("slow")
 
 
 def pytest_collection_modifyitems(config, items):
     if config.option.fast:
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("server")])
-        items[:] = [item for item in items if not item.get_closest_marker("server")]
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 def pytest_fixture_setup(fixturedef, request):
     if request.config.option.fast and fixturedef.argname in SERVERS:
-        pytest.fail(f"This test asks for {fixturedef.argname} as it runs, so mark it `server`.")
+        pytest.fail(f"This test asks for {fixturedef.argname} as it runs, so mark it `slow`.")
 
 
 @pytest.hookimpl(wrapper=True)

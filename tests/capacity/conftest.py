@@ -11,6 +11,7 @@ from sync import foreground, types
 from sync.models import Resource, Status
 from sync.types import Observed, ResourceType, Want
 from tests.fixtures.toy import System
+from tests.snapshots import build_once
 
 
 class Work(ResourceType):
@@ -134,7 +135,7 @@ def world(site, toy_systems, monkeypatch):
 def four(world):
     """The target `toy`, with n1 to n4."""
     world["toy"].add("n1", "n2", "n3", "n4")
-    world.connect()
+    build_once("four", world.connect)
     return world["toy"]
 
 
@@ -144,6 +145,5 @@ def two_platforms(world):
     for number in range(1, 5):
         world["hpc"].add(f"x{number}", uuid=f"machine-{number}")
         world["kube"].add(f"w{number}", uuid=f"machine-{number}", healthy=False)
-    world.connect("hpc")
-    world.connect("kube")
+    build_once("two platforms", lambda: [world.connect(name) for name in ("hpc", "kube")])
     return world["hpc"], world["kube"]

@@ -9,6 +9,7 @@ from nodes.models import Claim
 from nodes.platforms import platforms
 from tests.fixtures.toy import DOWN, pool
 
+pytestmark = pytest.mark.slow
 MOVES = "/api/v1/moves/"
 
 

@@ -12,6 +12,8 @@ from nodes.models import Claim, Node
 from tests.fixtures.toy import pool
 from tests.pages.visitor import Visitor
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def visit(world):

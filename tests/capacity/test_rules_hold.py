@@ -24,6 +24,7 @@ from nodes.models import Claim, Pool
 from sync.models import Lease
 from tests.fixtures.toy import pool
 
+pytestmark = pytest.mark.slow
 QUOTA = 3
 PREFIXES = {"hpc": "x", "kube": "w"}
 POOLS = {"blue/a": "hpc", "blue/b": "kube", "red/c": "hpc", "red/d": "kube"}

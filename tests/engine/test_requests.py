@@ -187,6 +187,7 @@ def test_an_idempotency_key_files_once_and_a_dry_run_never(site, toy):
     assert Request.objects.count() == before + 1
 
 
+@pytest.mark.slow
 def test_twenty_approvals_racing_for_the_same_nodes_leave_one_winner(site, toy):
     requests = [site.file(pool(f"p{number}", nodes="n[1-2]")) for number in range(20)]
     approver = site.user("approver")

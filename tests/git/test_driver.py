@@ -11,7 +11,7 @@ from sync.drivers.git_names import parse_remote, valid_branch, valid_path
 from tests.fixtures.git import Repository
 
 
-@pytest.fixture(params=["local", *(pytest.param(way, marks=pytest.mark.server) for way in ("https", "ssh"))])
+@pytest.fixture(params=["local", *(pytest.param(way, marks=pytest.mark.slow) for way in ("https", "ssh"))])
 def branch(request):
     server = request.getfixturevalue(request.param)
     return GitBranch(server.url, "integration", server.access)

@@ -6,6 +6,7 @@ from sync import actions
 from sync.models import Resource
 from tests.fixtures.git import Repository, git, keys
 
+pytestmark = pytest.mark.slow
 THEIRS = "# Kept by the site\nmotd:   hello\n"
 
 

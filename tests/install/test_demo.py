@@ -21,7 +21,7 @@ POOLS = [
 ]
 
 
-@pytest.mark.server
+@pytest.mark.slow
 def test_the_demo_takes_a_request_to_live_and_stops_all_that_it_started(from_clone, tmp_path):
     conda_bin(*PACKAGES)  # without them the demo would go on, and this test should be skipped
     user, run, _ = from_clone

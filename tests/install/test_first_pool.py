@@ -13,7 +13,7 @@ from sandbox.processes import Processes, free_port
 from tests.install.user import first_password, sign_in
 from tests.manual import README, ROOT, blocks, examples
 
-pytestmark = pytest.mark.server
+pytestmark = pytest.mark.slow
 
 
 def first_script(page):

@@ -111,7 +111,7 @@ class Systems:
         return [spec for spec in specs_in(example.encode()) if spec["kind"] != "target" or "type" not in spec]
 
 
-@pytest.mark.server
+@pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_a_pages_specs_are_accepted_and_approved_in_order(page, site, request):
     """They are not synced, so all pages can share the back ends."""

@@ -12,6 +12,8 @@ import requests
 from sandbox import hsm
 from sandbox.portal import CHECKOUT, eventually
 
+pytestmark = pytest.mark.slow
+
 
 def sign_in(portal, name, password):
     browser = requests.Session()

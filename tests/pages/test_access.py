@@ -12,6 +12,8 @@ from portal import pages
 from sync.models import Resource
 from tests.fixtures.toy import pool
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def addresses(site, toy):

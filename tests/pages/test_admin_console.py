@@ -1,3 +1,4 @@
+import pytest
 from django.apps import apps
 from django.contrib import admin
 from django.urls import reverse
@@ -8,6 +9,7 @@ from nodes.models import Claim, Node
 from tenants.models import Token
 from tests.fixtures.toy import pool
 
+pytestmark = pytest.mark.slow
 OURS = [model for model in apps.get_models() if not model.__module__.startswith("django.")]
 
 

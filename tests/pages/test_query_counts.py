@@ -1,5 +1,6 @@
 """No page or API route, found from the router, makes more queries on a larger site."""
 
+import pytest
 from django.db import connection
 
 from approvals import actions as requests
@@ -13,6 +14,7 @@ from tests.fixtures.toy import pool
 from tests.safety import examples
 from tests.safety.walk import Walk, browser, in_an_hour, routes
 
+pytestmark = pytest.mark.slow
 OWNER = {"blue-lead": "owner"}
 NAMESPACE = {"kind": "namespace", "tenant": "blue", "target": "k8s", "resource_quota": {"pods": "9"}}
 WORDS = {"kind": "pool", "key": "blue/hush-web", "path": "pool", "username": "blue-dev", "name": "nodes"}

@@ -29,6 +29,7 @@ from tests.fixtures.toy import pool
 from tests.safety import examples
 from tests.safety.walk import NO_SUCH_ID, Walk, browser, in_an_hour, routes
 
+pytestmark = pytest.mark.slow
 ACCOUNTS = {
     "outsider": "red-lead",
     "viewer": "blue-viewer",

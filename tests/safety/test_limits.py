@@ -9,6 +9,8 @@ from core import hostlist
 from portal import limits
 from tests.fixtures.toy import pool
 
+pytestmark = pytest.mark.slow
+
 
 def ask(client, *changes):
     return client.post("/api/v1/requests/", {"changes": changes})

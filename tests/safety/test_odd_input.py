@@ -11,6 +11,7 @@ from core.kinds import kinds
 from core.listing import listings
 from tests.safety import examples
 
+pytestmark = pytest.mark.slow
 ODD_VALUES = [
     *(
         None,

@@ -17,6 +17,8 @@ from tests.fixtures import toy as toys
 from tests.fixtures.cray import COMPUTE, pool
 from tests.safety import benches
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("bench", benches.WITH_NODES, indirect=True)
 def test_a_second_installation_leaves_the_first_ones_objects_alone(site, bench):

@@ -26,6 +26,7 @@ from sync.drivers.errors import TargetError
 from sync.drivers.hsm_login import read_credentials
 from tests.safety import examples
 
+pytestmark = pytest.mark.slow
 NODE_LIST = "kind: List\nitems:\n- kind: Node\n  metadata: {name: a, labels: {b: c}}\n"
 DEVICE = (
     "0000:3b:00.0 3D controller [0302]: NVIDIA Corporation GA100 [10de:20b5] (rev a1)\n\tIOMMU group: 7\n"

@@ -14,6 +14,8 @@ from sync.models import Lease, Resource, Target
 from sync.types import Observed
 from tests.fixtures.toy import pool
 
+pytestmark = pytest.mark.slow
+
 
 def interrupt(monkeypatch, type_name, method, interruption):
     """Run `interruption` just before the next call of a resource type's method."""

@@ -17,6 +17,7 @@ from tests.fixtures import cray
 from tests.fixtures.portal import ON_POSTGRES
 from tests.fixtures.toy import pool
 
+pytestmark = pytest.mark.slow
 # By the data folder that the worker then has: the one it had, the backup's, or a new one.
 WHY = {
     "home": restores.REWOUND,

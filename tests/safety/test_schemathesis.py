@@ -12,6 +12,8 @@ from tenants import tokens
 from tests.fixtures.toy import pool
 from tests.safety.walk import is_repeat
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("examples", "thorough"), [(3, False), pytest.param(100, True, marks=pytest.mark.soak)]

@@ -22,6 +22,7 @@ from sync.survey import survey
 from tests.safety import examples
 from tests.safety.test_odd_input import placements
 
+pytestmark = pytest.mark.slow
 TEXTS = ("a$(boom)'$(boom)'", "a\nboom\nb")
 
 

@@ -31,6 +31,8 @@ from tests.pages.visitor import Visitor
 from tests.upgrade.answers import ALL, losses
 from tests.upgrade.old_site import FOLDER
 
+pytestmark = pytest.mark.slow
+
 
 def frozen(suffix):
     return gzip.decompress((FOLDER / f"{connection.vendor}.{suffix}.gz").read_bytes())
