@@ -16,6 +16,9 @@ def answers(get):
         more = [part for part in ("history/", "timeline/") if f"{route}{{id}}/{part}" in routes]
         for row in page["results"] if more else ():
             found |= {(path := f"{route}{row['id']}/{part}"): get(path) for part in ("", *more)}
+    for node in found[f"nodes/{ALL}"]["results"]:
+        if len(node["names"]) > 1:
+            del node["role"]  # release 0.1 gave that of any of its targets, by chance
     return found
 
 
