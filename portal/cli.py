@@ -36,7 +36,7 @@ def main() -> None:
     elif command in ("--version", "version"):  # else Django would give its own
         print(f"tenantry {__version__}")
     elif command == "nova-explain":
-        from nodes.nova import explain
+        from platforms.nova_config import explain
 
         sys.exit(explain.main(arguments))
     elif command == "apply" and any(argument.partition("=")[0] == "--url" for argument in arguments):

@@ -107,13 +107,14 @@ INSTALLED_APPS = [
     "sync",
     "approvals",
     "nodes",
-    "nodes.kubernetes",
-    "nodes.cray",
-    "nodes.openstack",
+    "platforms.kubernetes",
+    "platforms.cray",
+    "platforms.openstack",
     "nodes.pci",
-    "nodes.nova",
-    "slurm",
-    "nodes.capacity",
+    "platforms.git",
+    "platforms.nova_config",
+    "platforms.cray.slurm",
+    "capacity",
     "portal",
     "portal.accounts",
     "portal.notify",
@@ -224,6 +225,7 @@ WEBHOOK_ALLOWED_NETWORKS = networks("TENANTRY_WEBHOOK_ALLOW")
 
 # Logs
 
+PACKAGES = ("portal", "platforms", "capacity", "nodes", "approvals", "sync", "tenants", "core")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -243,7 +245,7 @@ LOGGING = {
         "django.request": {"filters": ["faults"]},  # our own line has the status
         **{
             name: {"level": choice("TENANTRY_LOG_LEVEL", "info", "debug", "warning").upper()}
-            for name in ("audit", "http", "portal", "slurm", "nodes", "approvals", "sync", "tenants", "core")
+            for name in ("audit", "http", *PACKAGES)
         },
     },
 }

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import yaml
 
+from platforms.kubernetes.client.api import NODES, Kubernetes, Object, api_path
 from sandbox.processes import Processes, free_port
 from sandbox.tools import conda_bin
 from sync.drivers.errors import TargetError
-from sync.drivers.kubernetes import NODES, Kubernetes, Object, api_path
 
 PACKAGES = ("etcd", "kubernetes-server=1.34", "kubernetes-client=1.34")
 RBAC = Path(__file__).parents[1] / "deploy" / "rbac.yaml"

@@ -35,7 +35,7 @@ def open_steps(user: User) -> int:
 
 
 def kinds_unused(user: User) -> list[str]:
-    """A site that has only Kubernetes needs no link to Slurm clusters. "New request" offers every kind."""
+    """A site needs no link to the kinds of a platform that it lacks. "New request" offers every kind."""
     used = {
         "tenant",
         "pool",

@@ -1,6 +1,6 @@
 """The Slurm operator: four Deployments a cluster. There is no kubelet, so it also calls their pods ready."""
 
-from sync.drivers.kubernetes import Kubernetes, Object, api_path
+from platforms.kubernetes.client.api import Kubernetes, Object, api_path
 
 CLUSTERS = api_path("wlm.hpe.com/v1alpha1", "slurmclusters")
 PODS = api_path("v1", "pods")

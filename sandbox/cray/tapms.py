@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
+from platforms.kubernetes.client.api import Kubernetes, Object, api_path
 from sandbox.hsm.client import Client
 from sync.drivers.errors import TargetError
-from sync.drivers.kubernetes import Kubernetes, Object, api_path
 
 TENANTS = api_path("tapms.hpe.com/v1alpha3", "tenants", "tenants")
 NAMESPACES = api_path("v1", "namespaces")

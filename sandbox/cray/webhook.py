@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from platforms.kubernetes.client.api import Object, api_path
 from sandbox.cray.tapms import EXCLUSIVE, TENANTS, is_deployed
 from sandbox.hsm.client import Client
 from sandbox.kubernetes import Cluster
 from sync.drivers.errors import TargetError
-from sync.drivers.kubernetes import Object, api_path
 
 REGISTRATION = api_path("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations", name="tapms")
 

@@ -4,13 +4,13 @@ import threading
 from contextlib import contextmanager
 
 from approvals.models import Request
-from nodes.capacity.models import Move
-from nodes.kubernetes.syntax import CLOSED, POOL
-from nodes.openstack.marks import POOL_KEY
-from sync.drivers.kubernetes import NODES
+from capacity.models import Move
+from platforms.kubernetes.client.api import NODES
+from platforms.kubernetes.syntax import CLOSED, POOL
+from platforms.openstack.marks import POOL_KEY
 from sync.models import Target
 from tests.fixtures.cray import COMPUTE, pool
-from tests.slurm.conftest import cluster as slurm_cluster
+from tests.platforms.cray.slurm.conftest import cluster as slurm_cluster
 
 XNAMES, WORKERS, HOSTS = COMPUTE[:2], ["m1", "m2"], ["compute1", "compute2"]
 

@@ -1,8 +1,8 @@
 import pytest
 
 from approvals import actions
+from capacity import transfers
 from core.errors import Forbidden, Invalid
-from nodes.capacity import transfers
 from nodes.models import Node, Sighting
 from sync.models import Target
 from tests.fixtures.toy import pool

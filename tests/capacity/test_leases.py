@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from approvals import actions
 from approvals.models import Request
+from capacity import leases, windows
 from core.errors import Conflict, Forbidden
-from nodes.capacity import leases, windows
 from nodes.models import Claim
 from sync import types
 from sync.models import Target

@@ -2,9 +2,9 @@ import pytest
 
 from approvals import history
 from approvals.models import Request
+from capacity import maintenance, stuck
+from capacity.models import Move
 from core.errors import Conflict, Forbidden
-from nodes.capacity import maintenance, stuck
-from nodes.capacity.models import Move
 from nodes.models import Claim
 from nodes.platforms import platforms
 from tests.fixtures.toy import DOWN, pool

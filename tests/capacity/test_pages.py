@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 
 from approvals.models import Request
-from nodes.capacity import usage
-from nodes.capacity.models import Move
-from nodes.capacity.pictures import fleet, timeline
+from capacity import usage
+from capacity.models import Move
+from capacity.pictures import fleet, timeline
 from nodes.models import Claim, Node
 from tests.fixtures.toy import pool
 from tests.pages.visitor import Visitor

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 
 from approvals import actions
 from approvals.models import Request
+from capacity import leases, stuck
+from capacity.models import Move
 from core.errors import Conflict, Invalid
 from nodes import claims
-from nodes.capacity import leases, stuck
-from nodes.capacity.models import Move
 from nodes.models import Claim, Pool
 from sync.models import Lease
 from tests.fixtures.toy import pool

@@ -9,7 +9,7 @@ from sandbox.portal import API, eventually
 from sandbox.processes import Processes, free_port
 from sandbox.tools import conda_bin
 from tests.install.user import sign_in
-from tests.ops.test_serve import all_ended
+from tests.portal.test_serve import all_ended
 
 POOLS = [
     {"kind": "pool", "tenant": "imaging", **fields}

@@ -4,7 +4,7 @@ from functools import partial
 
 import yaml
 
-from nodes.kubernetes.syntax import POOL
+from platforms.kubernetes.syntax import POOL
 from sync import clients
 from tests.fixtures.cray import COMPUTE
 from tests.fixtures.git import keys, target_behind
@@ -27,7 +27,7 @@ class Bench:
 
 
 class Kubernetes(Bench):
-    target, nodes, driver = "k8s", ["k1", "k2", "k3"], "sync.drivers.kubernetes.Kubernetes"
+    target, nodes, driver = "k8s", ["k1", "k2", "k3"], "platforms.kubernetes.client.api.Kubernetes"
     extras = {"namespaces": ["sick"]}
 
     def __init__(self, request, site, proxy):
@@ -50,7 +50,7 @@ class Kubernetes(Bench):
 
 
 class Hsm(Bench):
-    target, nodes, driver = "cray", COMPUTE[:3], "nodes.cray.target.Hsm"
+    target, nodes, driver = "cray", COMPUTE[:3], "platforms.cray.target.Hsm"
 
     def __init__(self, request, site, proxy):
         self.hsm = request.getfixturevalue("cray")
@@ -67,7 +67,11 @@ class Hsm(Bench):
 
 
 class OpenStack(Bench):
-    target, nodes, driver = "cloud", ["compute1", "compute2", "compute3"], "sync.drivers.openstack.OpenStack"
+    target, nodes, driver = (
+        "cloud",
+        ["compute1", "compute2", "compute3"],
+        "platforms.openstack.client.OpenStack",
+    )
 
     def __init__(self, request, site, proxy):
         cloud = request.getfixturevalue("cloud")
@@ -94,7 +98,7 @@ class OpenStack(Bench):
 class Git(Bench):
     """Its "pool" is one key a node, in one file."""
 
-    target, nodes, driver = "vcs", ["a", "b", "c"], "sync.drivers.git_transport.Access"
+    target, nodes, driver = "vcs", ["a", "b", "c"], "platforms.git.client.transport.Access"
 
     def __init__(self, request, site, proxy):
         request.getfixturevalue("keys_kind")

@@ -9,7 +9,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from nodes.kubernetes.syntax import POOL
+from platforms.kubernetes.client.api import NODES
+from platforms.kubernetes.syntax import POOL
 from sandbox import cray
 from sandbox import hsm as stand_in
 from sandbox import proxy as faults
@@ -20,7 +21,6 @@ from sandbox.kubernetes import control_plane
 from sandbox.portal import eventually, serving
 from sandbox.postgres import postgres
 from sandbox.valkey import valkey
-from sync.drivers.kubernetes import NODES
 from tests.fixtures.cray import COMPUTE, pool
 from tests.fixtures.git import target_behind
 from tests.fixtures.portal import ON_POSTGRES

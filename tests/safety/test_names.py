@@ -4,7 +4,7 @@ import pytest
 
 from core.errors import Invalid
 from tests.fixtures import cray as on_cray
-from tests.kubernetes import lab as on_kubernetes
+from tests.platforms.kubernetes import lab as on_kubernetes
 
 
 def tenant(name):

@@ -11,19 +11,21 @@ from urllib3 import HTTPResponse
 
 from approvals import importing, plans
 from approvals.filing import specs_in
+from capacity import windows
 from core import tables, yamlio
 from core.errors import Invalid
 from core.models import Site
 from nodes import offers
-from nodes.capacity import windows
-from nodes.cray import xnames
-from nodes.kubernetes import syntax
-from nodes.nova import chart, explain, helm, options, pci_rules
 from nodes.pci.listing import read_listings
-from slurm import cron, ranges, values
-from sync.drivers import git_names, git_yaml, http
+from platforms.cray import xnames
+from platforms.cray.client.login import read_credentials
+from platforms.cray.slurm import cron, ranges, values
+from platforms.git import yaml_keys
+from platforms.git.client import names
+from platforms.kubernetes import syntax
+from platforms.nova_config import chart, explain, helm, options, pci_rules
+from sync.drivers import http
 from sync.drivers.errors import TargetError
-from sync.drivers.hsm_login import read_credentials
 from tests.safety import examples
 
 pytestmark = pytest.mark.slow
@@ -59,10 +61,10 @@ PARSERS = {
     "addresses": (ranges.parse_addresses, "10.0.0.1-10.0.0.9, 10.0.1.0/28", None),
     "VNIs": (ranges.parse_vnis, "1025-2047 4000", None),
     "quantity": (values.quantity, "20Gi", str),
-    "Git address": (git_names.parse_remote, "ssh://git@vcs.example.org:22/site.git", None),
-    "Git branch": (git_names.valid_branch, "release/1.5", str),
-    "Git path": (git_names.valid_path, "nova/values.yaml", str),
-    "file in Git": (lambda text: git_yaml.edit(text, {("a", "b"): 2}), "a:\n  b: 1 # c\n  d: [e]\n", None),
+    "Git address": (names.parse_remote, "ssh://git@vcs.example.org:22/site.git", None),
+    "Git branch": (names.valid_branch, "release/1.5", str),
+    "Git path": (names.valid_path, "nova/values.yaml", str),
+    "file in Git": (lambda text: yaml_keys.edit(text, {("a", "b"): 2}), "a:\n  b: 1 # c\n  d: [e]\n", None),
     "PCI alias": (pci_rules.read_alias, '{"name": "gpu", "vendor_id": "10de", "product_id": "20b5"}', None),
     "device spec": (pci_rules.read_device_specs, '[{"address": {"bus": "3b"}, "vendor_id": "10de"}]', None),
     "lspci": (read_listings, DEVICE, None),
@@ -108,13 +110,13 @@ def test_damaged_text_is_read_or_refused(name, data):
 @given(damaged("nova/values.yaml"))
 def test_a_git_path_that_is_accepted_stays_inside_the_repository(text):
     with suppress(ValueError):
-        assert normpath(f"/repository/{git_names.valid_path(text)}") == f"/repository/{text}"
+        assert normpath(f"/repository/{names.valid_path(text)}") == f"/repository/{text}"
 
 
 @given(damaged("release/1.5"))
 def test_a_branch_that_is_accepted_is_one_to_git_too(text):
     with suppress(ValueError):
-        command = ["git", "check-ref-format", f"refs/heads/{git_names.valid_branch(text)}"]
+        command = ["git", "check-ref-format", f"refs/heads/{names.valid_branch(text)}"]
         assert subprocess.call(command) == 0
 
 

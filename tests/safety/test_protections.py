@@ -36,13 +36,13 @@ PROTECTIONS = {
         "safety/test_faults.py::test_errors_are_named_change_nothing_and_are_outlived[Hsm]",
     ),
     "faults: an empty list of refs is not believed": (
-        "sync/drivers/git.py",
+        "platforms/git/client/branch.py",
         "head is None and last.head and not may_be_new",
         "False",
         "safety/test_faults.py::test_git_refs_that_are_cut_short_or_empty_are_never_taken_for_an_empty_repository",
     ),
     "faults: an answer that drips has a deadline": (
-        "sync/drivers/git_transport.py",
+        "platforms/git/client/transport.py",
         "LONGEST_CALL = 3",
         "LONGEST_CALL = 3000",
         "git/test_driver.py::test_an_answer_that_drips_times_out",
@@ -72,7 +72,7 @@ PROTECTIONS = {
         "safety/test_restores.py::test_an_old_backup_freezes_the_site_until_someone_has_looked[empty]",
     ),
     "other writers: a repository is recognised": (
-        "sync/drivers/git.py",
+        "platforms/git/client/branch.py",
         "if not offer.is_shared:",
         "if False:",
         "git/test_target.py::test_another_repository_gets_no_write_until_an_admin_accepts_it",
@@ -120,7 +120,7 @@ PROTECTIONS = {
         "safety/test_isolation.py::test_no_export_has_a_cell_that_a_spreadsheet_would_run",
     ),
     "text: commands are quoted": (
-        "nodes/openstack/project_kind.py",
+        "platforms/openstack/project_kind.py",
         "shlex.join(",
         '" ".join(',
         "safety/test_text.py::test_no_text_that_a_spec_accepts_runs_in_a_command_or_adds_a_line_to_a_file",

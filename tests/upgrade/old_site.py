@@ -13,8 +13,8 @@ from sandbox.portal import eventually
 from sandbox.tools import CACHE, Unavailable, installing
 from tests.fixtures.git import target_behind
 from tests.fixtures.webhook import KEY
-from tests.kubernetes.test_placement import VERSION, loose_crd
 from tests.manual import ROOT
+from tests.platforms.kubernetes.test_placement import VERSION, loose_crd
 
 FOLDER = Path(__file__).with_name("0.1")
 COMMIT = "be52f82"

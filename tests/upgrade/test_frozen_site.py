@@ -15,9 +15,9 @@ from rest_framework.test import APIClient
 from approvals import history
 from approvals.models import Request, Revision
 from approvals.spec_migrations import RenameSpecField
+from capacity.models import Move
 from core.kinds import kinds
 from core.models import Record, Site, User
-from nodes.capacity.models import Move
 from nodes.models import Claim
 from nodes.platforms import Members
 from sync import actions, types

@@ -1,0 +1,154 @@
+"""Specs under which Tenants and HSM groups that exist already are right as they are."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from copy import copy
+from itertools import count
+from typing import Any, Self, TypeVar
+
+from approvals import importing
+from core import hostlist
+from core.specs import Values
+from nodes.models import Pool
+from platforms.cray import xnames
+from platforms.cray.discovery import APPLICATION, COMPUTE
+from platforms.cray.layout import CHILDREN, layout_of
+from platforms.cray.review import labels_of
+from platforms.cray.tenant_object import TYPES
+from platforms.kubernetes.client.terms import Object
+from sync.models import Target
+from tenants.models import Tenant
+
+T = TypeVar("T")
+
+
+class Adoption:
+    """Gathers the specs of one request. Its methods raise ValueError for what no spec can describe."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.specs: list[Values] = []
+        self.pools = [pool for pool in target.pools.all() if not pool.removed]  # those gathered join them
+        self._read: dict[object, Any] = {}
+
+    def afresh(self) -> Self:
+        """For another request, with nothing read twice."""
+        other = copy(self)
+        other.specs, other.pools = [], list(self.pools)
+        return other
+
+    def once(self, read: Callable[..., T], *arguments: object) -> T:
+        """What `read` gives for the target."""
+        if (read, arguments) not in self._read:
+            self._read[read, arguments] = read(self.target, *arguments)
+        return self._read[read, arguments]
+
+    def fact(self, name: str) -> Values:
+        return self.once(Target.fact, name) or {}
+
+    def pool_of(self, tenantname: str) -> Pool | None:
+        return next((p for p in self.pools if (layout := layout_of(p)) and layout.name == tenantname), None)
+
+    def add_tenant(self, object_name: str, spec: Object) -> Pool:
+        if "tapms" not in self.target.spec:
+            raise ValueError(f"{self.target.name} has no TAPMS cluster, so it can have no Tenants.")
+        name, prefix = spec["tenantname"], f"{self.target.spec['tapms_prefix']}-"
+        if not name.startswith(prefix):
+            raise ValueError(
+                f"The tenantname {name} does not start with {prefix}, as {self.target.name} wants."
+            )
+        entries = spec["tenantresources"] or []
+        labels = {entry["type"]: entry.get("hsmgrouplabel") for entry in entries}
+        if not labels or len(labels) < len(entries) or labels.keys() - TYPES or not all(labels.values()):
+            raise ValueError(
+                f"{name} must have at most one compute and one application entry, each with an hsmgrouplabel."
+            )
+        short, label = name.removeprefix(prefix), labels.get("compute") or labels["application"]
+        fields = {
+            "nodes": hostlist.fold(xnames.normalise(xname) for entry in entries for xname in entry["xnames"]),
+            "group": label,
+            "login_group": unless(labels.get("application"), label),
+            "namespaces": unless(spec["childnamespaces"], CHILDREN),
+            "tapms_object": unless(object_name, name),
+        }
+        existing = self.pool_of(name)
+        tenant = existing.spec.get("tenant") if existing else tenant_name(short)
+        return self._add(tenant, fields | {"tapms_name": unless(short, tenant)}, existing)
+
+    def add_group(self, label: str, members: list[str]) -> Pool:
+        existing = next((pool for pool in self.pools if label in labels_of(pool)), None)
+        if existing and layout_of(existing):  # its Tenant says it all
+            return existing
+        tenants = self.fact("tapms-tenants")
+        for tag in self.fact("groups").get(label, {}).get("tags", ()):
+            if tag in tenants:
+                return self.add_tenant(tag, tenants[tag])
+        fields: Values = {"nodes": hostlist.fold(map(xnames.normalise, members)), "group": label}
+        fields["plain_group"] = "tapms" in self.target.spec or None
+        return self._add(existing.spec.get("tenant") if existing else tenant_name(label), fields, existing)
+
+    def _add(self, tenant: str | None, fields: Values, existing: Pool | None) -> Pool:
+        if tenant and not Tenant.objects.filter(kind="tenant", name=tenant).exists():
+            founding = {"kind": "tenant", "name": tenant}
+            self.specs += [] if founding in self.specs else [founding]
+        name = existing.spec["name"] if existing else self._free_name(tenant)
+        spec = {"tenant": tenant, "name": name, "target": self.target.name, "adopt": True, **fields}
+        spec = {field: value for field, value in spec.items() if value is not None}
+        self.specs.append({"kind": "pool", **spec})
+        self.pools.insert(0, Pool(pk=existing.pk if existing else None, target=self.target, spec=spec))
+        return self.pools[0]
+
+    def _free_name(self, tenant: str | None) -> str:
+        taken = set(Pool.objects.filter(tenant__name=tenant).values_list("name", flat=True))
+        taken |= {pool.spec["name"] for pool in self.pools if pool.spec.get("tenant") == tenant}
+        return next(name for n in count(1) if (name := "hpc" if n == 1 else f"hpc-{n}") not in taken)
+
+
+def unless(value: object, default: object) -> object:
+    return None if value == default else value
+
+
+def tenant_name(text: str) -> str:
+    name = "-".join(re.findall(r"[a-z0-9]+", text))
+    return (name if name[:1].isalpha() else f"team-{name}")[:30].rstrip("-")
+
+
+# For what runs in a tenant: each adds what the survey found in a pool, and is not ours yet.
+companions: list[Callable[[Adoption, Pool], None]] = []
+
+
+def adoptable(target: Target) -> dict[str, list[Values]]:
+    found, ours = {}, Adoption(target)
+    tenants, labels = ours.fact("tapms-tenants"), set[str]().union(*map(labels_of, ours.pools))
+    names = {layout.name for layout in map(layout_of, ours.pools) if layout}
+    for object_name, spec in tenants.items():
+        if spec["tenantname"] not in names:
+            with suppress(ValueError):
+                adoption = ours.afresh()
+                pool = adoption.add_tenant(object_name, spec)
+                for add_more in companions:
+                    add_more(adoption, pool)
+                found[f"TAPMS tenant {spec['tenantname']}"] = adoption.specs
+    for pool in ours.pools:
+        with suppress(ValueError):
+            adoption = ours.afresh()
+            for add_more in companions:
+                add_more(adoption, pool)
+            if adoption.specs:
+                found[f"What runs in the pool {pool.key}"] = adoption.specs
+    for label, group in ours.fact("groups").items():
+        if label in labels or not tenants.keys().isdisjoint(group["tags"]):
+            continue
+        if (members := hostlist.expand(group["nodes"])) and ours.once(_usable).issuperset(members):
+            adoption = ours.afresh()
+            adoption.add_group(label, members)
+            found[f"HSM group {label}"] = adoption.specs
+    return found
+
+
+def _usable(target: Target) -> set[str]:
+    return set(target.sightings.filter(role__in=(COMPUTE, APPLICATION)).values_list("name", flat=True))
+
+
+importing.adopters["hsm"].append(adoptable)

@@ -1,0 +1,68 @@
+"""What HSM must show around a TAPMS tenant. The operator owns the group: these only read it."""
+
+from core.text import brief
+from platforms.cray.client.hsm import Group
+from platforms.cray.groups import PARKED, fetch
+from sync.models import Resource, Status
+from sync.types import Fields, Observed, ResourceType, Session, resource_type
+
+
+@resource_type
+class LabelGuard(ResourceType):
+    """Comes before a Tenant and outlasts it. TAPMS would take a stranger's group, and later delete it."""
+
+    name = "hsm-label"
+    proof = True
+
+    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+        groups, parked = fetch(session.client, resources), session.client.group(PARKED) or Group(PARKED)
+        return {r.key: self.look(r.wanted or {}, groups.get(r.key), parked.members) for r in resources}
+
+    def look(self, wanted: Fields, group: Group | None, parked: frozenset[str]) -> Observed:
+        own = group if group and wanted["tenant"] in group.tags else None
+        seen = Observed(facts={"holds": brief(own.members) if own else ""})
+        if wanted.get("removed"):
+            if not own:
+                return Observed(facts={"gone": True})
+            seen.waiting = (
+                f"TAPMS left the HSM group {own.label}, as it does when a tenant never finished deploying. "
+                f"Delete it: cray hsm groups delete {own.label}"
+            )
+        elif group and not own:
+            seen.failure = (
+                f"HSM has a group {group.label} that is not tagged {wanted['tenant']}, and TAPMS would "
+                "delete it with the tenant. Ask for the pool under another label or, if the group is this "
+                "tenant's, tag it."
+            )
+        elif clashing := parked.intersection(wanted["xnames"]):  # TAPMS's refusal would be final
+            seen.waiting = f"Waiting for {brief(clashing)} to leave the HSM group {PARKED}."
+        return seen
+
+
+@resource_type
+class GroupProof(ResourceType):
+    """Comes after a Tenant. TAPMS says Deployed whether or not HSM took each node, and never looks again."""
+
+    name = "tapms-group"
+    proof = True
+
+    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+        groups = fetch(session.client, resources)
+        return {r.key: self.look(r, groups.get(r.key, Group(r.key))) for r in resources}
+
+    def look(self, resource: Resource, group: Group) -> Observed:
+        wanted = set((resource.wanted or {})["xnames"])
+        lacks, extra = sorted(wanted - group.members), sorted(group.members - wanted)
+        seen = Observed(facts={"lacks": lacks, "extra": extra})
+        if lacks or extra:
+            faults = [
+                f"{verb} {brief(xnames)}"
+                for verb, xnames in (("lacks", lacks), ("also holds", extra))
+                if xnames
+            ]
+            seen.drifted = resource.status in (Status.LIVE, Status.DRIFTED)
+            seen.failure = (
+                f"TAPMS calls the tenant deployed, but HSM's group {group.label} {' and '.join(faults)}. "
+                "TAPMS won't mend that: an admin must, with cray hsm groups members."
+            )
+        return seen

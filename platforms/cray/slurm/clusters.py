@@ -1,0 +1,210 @@
+"""The slurm-cluster kind: what may be asked for, and what the plan says of it."""
+
+from rest_framework import serializers
+
+from core import kinds
+from core.changes import Change, Draft
+from core.errors import Invalid
+from core.models import Record
+from core.specs import Name, Spec, Values
+from nodes.models import Pool
+from platforms.cray.layout import SLURM, layout_of
+from platforms.cray.releases import RELEASES
+from platforms.cray.slurm import allotments, profiles, ranges, values, wants
+from platforms.cray.slurm.defaults import defaults
+from platforms.cray.slurm.models import Cluster
+from platforms.cray.slurm.specs import Ranges, Settings
+from platforms.cray.target import ADVANCED
+from tenants.records import RecordKind, Reference
+
+ANSIBLE_GROUPS = {"all", "ungrouped"}
+LONGEST_NAME = 14  # the operator adds "-slurmdb", and that may have 22 characters
+
+
+class ClusterSpec(Spec):
+    tenant = Reference("tenant")
+    name = Name(
+        max_length=LONGEST_NAME, help_text=f"Slurm's name for it, of at most {LONGEST_NAME} characters."
+    )
+    pool = Reference("pool", help_text="Its nodes: a pool on a Cray system with TAPMS.")
+    profile = Reference("slurm-profile", required=False, help_text="Images, storage and other settings.")
+    revision = serializers.IntegerField(
+        min_value=1,
+        max_value=10**6,
+        required=False,
+        help_text="Of the profile. A new cluster gets the latest, and keeps it.",
+        style=ADVANCED,
+    )
+    settings = Settings("Overrides, of what the profile allows, such as pxc.data.storage.", style=ADVANCED)
+    addresses = serializers.ListField(
+        child=serializers.IPAddressField(protocol="IPv4"),
+        required=False,
+        help_text="To choose them: slurmctld, its backup, slurmdbd, its backup.",
+        style=ADVANCED,
+    )
+    vnis = Ranges(ranges.parse_vnis, label="VNIs", help_text="To choose the block.", style=ADVANCED)
+    set_up_by_hand = serializers.BooleanField(
+        required=False, help_text="Commit no Ansible variables, and list no first steps.", style=ADVANCED
+    )
+    adopt = serializers.BooleanField(
+        required=False, help_text="Take over a SlurmCluster that exists already.", style=ADVANCED
+    )
+
+    def validate_addresses(self, addresses: list[str]) -> list[str]:
+        if not len(set(addresses)) == len(addresses) == len(allotments.ADDRESS_FIELDS):
+            raise Invalid("Give four different addresses.")
+        return addresses
+
+    def validate_vnis(self, vnis: str) -> str:
+        if len(ranges.parts(vnis)) != 1:
+            raise Invalid("Give one range.")
+        return vnis
+
+
+@kinds.register
+class ClusterKind(RecordKind):
+    """A Slurm cluster of the tenant's own, on a pool of Cray nodes."""
+
+    name, plural = "slurm-cluster", "slurm-clusters"
+    model, spec = Cluster, ClusterSpec
+    owner = kinds.Owner.TENANT
+    fixed_fields = ("pool", "addresses", "vnis")
+    admin_fields = ("adopt", "addresses", "vnis", "set_up_by_hand")
+    listed_fields = ("pool", "profile", "revision")
+
+    def merge(self, spec: Spec, before: Values, given: Values) -> Values:
+        if given.get("profile", before.get("profile")) != before.get("profile"):
+            before = {name: value for name, value in before.items() if name != "revision"}
+        return super().merge(spec, before, given)
+
+    def put(self, changes: list[Change], draft: Draft) -> None:
+        for change in changes:
+            _pin_profile(change.before, change.after or {})
+        # Those that bring their addresses go first, or the others might be given the same.
+        super().put(sorted(changes, key=lambda change: "addresses" not in (change.after or {})), draft)
+
+    def columns(self, change: Change) -> Values:
+        spec = change.after or {}
+        if change.before:
+            return {}
+        pool = Pool.objects.get(tenant=change.tenant, name=spec["pool"])
+        _check_pool(pool)
+        # An adopted cluster has its own settings, and no others.
+        base = {} if spec.get("adopt") and "profile" not in spec else _base(spec, pool)
+        return {"pool": pool, "base": base, "first_turn": wants.turnover(pool)}
+
+    def saved(self, change: Change, draft: Draft) -> None:
+        (_edit if change.before else _start)(change, draft)
+        _check_settings(change, draft)
+        draft.touch([change.record.pool_id])
+
+    def removing(self, change: Change, draft: Draft) -> None:
+        cluster = change.record
+        draft.danger(
+            change,
+            f"Stops Slurm {cluster.name} once its nodes are confirmed drained. Queued jobs don't run. "
+            f"Its volumes stay in the namespace {cluster.namespace}.",
+        )
+        draft.touch([cluster.pool_id])
+
+    def let_go(self, cluster: Cluster) -> None:
+        """From now on it is a stranger's, with its addresses and its jobs, without waiting for a survey."""
+        target = cluster.pool.target
+        strangers = target.fact("slurm-clusters", {}) | {wants.key(cluster): wants.fields(cluster)}
+        target.facts.update_or_create(name="slurm-clusters", defaults={"value": strangers})
+
+
+def _profile(name: str | None) -> Record | None:
+    return Record.objects.filter(kind="slurm-profile", name=name or "", removed=False).first()
+
+
+def _pin_profile(before: Values | None, spec: Values) -> None:
+    """Write into the spec which revision is meant, so that it is part of what is approved."""
+    if not before and not spec.get("adopt") and _profile(profiles.DEFAULT):
+        spec.setdefault("profile", profiles.DEFAULT)
+    if profile := _profile(spec.get("profile")):
+        kept = before["revision"] if before and before.get("profile") == profile.name else None
+        spec.setdefault("revision", kept or profiles.latest(profile))
+    else:
+        spec.pop("revision", None)
+
+
+def _base(spec: Values, pool: Pool) -> Values:
+    base = defaults(RELEASES[pool.target.spec["csm"]])
+    if profile := _profile(spec.get("profile")):
+        if not (revision := profile.revisions.filter(number=spec["revision"]).first()):
+            raise Invalid(
+                {"revision": [f"The latest revision of {profile.name} is {profiles.latest(profile)}."]}
+            )
+        return base | revision.settings
+    return base
+
+
+def _check_pool(pool: Pool) -> None:
+    layout = layout_of(pool) if pool.target.type == "hsm" else None
+    if layout is None:
+        raise Invalid({"pool": ["Slurm needs a pool that TAPMS manages, on a Cray system."]})
+    if SLURM not in layout.children:
+        raise Invalid({"pool": [f"Add {SLURM} to the pool's namespaces."]})
+    if ANSIBLE_GROUPS.intersection(layout.labels.values()):
+        raise Invalid(
+            {"pool": ["Ansible would give its group's variables to others' nodes. Use another label."]}
+        )
+    if rival := Cluster.objects.filter(pool=pool).first():
+        state = ", which is still being removed" if rival.removed else ""
+        raise Invalid({"pool": [f"A pool has one cluster, and this one has {rival.name}{state}."]})
+
+
+def _check_settings(change: Change, draft: Draft) -> None:
+    cluster = change.record
+    if not (cluster.spec.get("adopt") and draft.requester.is_admin):
+        profile = _profile(cluster.spec.get("profile"))
+        allowed = profile.spec["overridable"] if profile else profiles.OVERRIDABLE
+        had = (change.before or {}).get("settings", {})
+        changed = [
+            path
+            for path, value in cluster.spec.get("settings", {}).items()
+            if (path, value) not in had.items()
+        ]
+        if barred := [path for path in changed if not values.covers(allowed, path)]:
+            message = (
+                f"The profile doesn't let a request set this. It allows: {', '.join(allowed) or 'nothing'}."
+            )
+            raise Invalid({"settings": {path: [message] for path in barred}})
+    if problems := values.overdrawn(cluster.settings):
+        raise Invalid({"settings": problems})
+    if "slurmctld.image" not in cluster.settings:
+        raise Invalid({"profile": ["Nothing says which slurmctld.image to run. Pick a profile."]})
+
+
+def _start(change: Change, draft: Draft) -> None:
+    cluster = change.record
+    strangers = dict(cluster.pool.target.fact("slurm-clusters", {}))
+    itself = strangers.pop(wants.key(cluster), None) if cluster.spec.get("adopt") else None
+    if itself is None and (name := wants.stranger_on(cluster.pool)):
+        raise Invalid({"pool": [f"The pool has the SlurmCluster {name} already. An admin can adopt it."]})
+    allotments.allot(cluster, list(strangers.values()))
+    vnis = f" and the VNIs {block}" if (block := cluster.vnis) else ""
+    draft.say(change, f"Slurm {cluster.name} takes the addresses {', '.join(cluster.addresses)}{vnis}.")
+    if itself is not None:
+        _warn_of_restart(change, itself, wants.fields(cluster), draft)
+
+
+def _edit(change: Change, draft: Draft) -> None:
+    cluster = change.record
+    old = values.overlaid(cluster.base, (change.before or {}).get("settings", {}))
+    if change.alters("profile") or change.alters("revision"):
+        cluster.base = _base(cluster.spec, cluster.pool)
+        cluster.save()
+    new = cluster.settings
+    for path in old.keys() & new.keys():
+        if path.endswith(".storage") and values.amount(new[path]) < values.amount(old[path]):
+            raise Invalid({"settings": {path: [f"A volume can't shrink, and this one has {old[path]}."]}})
+    _warn_of_restart(change, old, dict.fromkeys(old) | new, draft)
+
+
+def _warn_of_restart(change: Change, old: Values, new: Values, draft: Draft) -> None:
+    if moved := sorted(path for path, value in new.items() if old.get(path) != value):
+        draft.warn(
+            change, f"Slurm {change.record.name} restarts the pods that these concern: {', '.join(moved)}."
+        )

@@ -1,0 +1,19 @@
+from core import listing
+from core.listing import Column, Params, Row
+from core.models import User
+from platforms.cray.slurm.models import Allotment
+from platforms.cray.slurm.ranges import format_vnis
+from sync.listings import Records
+
+
+@listing.register
+class Clusters(Records):
+    name = "slurm-clusters"
+    own_columns = (Column("addresses", list, None), Column("vnis", source=None))
+
+    def complete(self, rows: list[Row], user: User, params: Params) -> None:
+        super().complete(rows, user, params)
+        allotted = Allotment.objects.filter(cluster__in=[row["id"] for row in rows])
+        addresses, blocks = allotted.addresses(), allotted.blocks()
+        for row in rows:
+            row.update(addresses=addresses[row["id"]], vnis=format_vnis(blocks.get(row["id"])))

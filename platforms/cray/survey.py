@@ -1,0 +1,47 @@
+"""The Tenants on a system's management cluster that are not ours."""
+
+from core.models import Site
+from core.specs import Values
+from platforms.cray.layout import NAMESPACE
+from platforms.cray.releases import RELEASES
+from platforms.cray.target import linked
+from platforms.cray.tenant_object import PLAIN, TenantObject
+from platforms.kubernetes.client.terms import Object, api_path
+from platforms.kubernetes.objects import key_of, mark_of
+from sync.clients import verified_client
+from sync.drivers.errors import Cause, TargetError
+from sync.models import Target
+from sync.types import surveyor
+
+
+def foreign_objects(target: Target, type: str, path: str) -> list[Object]:
+    """Those that we are letting go count too, although our mark may still be on them."""
+    cluster, installation = linked(target, "tapms"), Site.get().installation
+    managed = cluster.resources.filter(type=type, abandon=False).values_list("key", flat=True)
+    before = set(managed.all())
+    documents = list(verified_client(cluster).each(path))
+    ours = before.union(managed)  # one may be made or deleted during the listing
+    return [each for each in documents if mark_of(each) != installation or key_of(each) not in ours]
+
+
+@surveyor("hsm")
+def find_tenants(target: Target, hsm: object) -> Values:
+    if "tapms" not in target.spec:
+        return {"tapms-tenants": {}}
+    version = RELEASES[target.spec["csm"]].tenant_api
+    try:
+        documents = foreign_objects(target, TenantObject.name, api_path(version, "tenants", NAMESPACE))
+    except TargetError as error:
+        if error.cause is not Cause.MISSING:
+            raise
+        problem = (
+            f"{target.spec['tapms']} has no Tenants of {version}. Check the cluster and the CSM release."
+        )
+        raise TargetError(error.cause, problem) from error
+    kept = (*PLAIN, "tenantresources")  # not its hooks, whose addresses may hold secrets
+    specs = {
+        each["metadata"]["name"]: {name: each["spec"].get(name) for name in kept}
+        for each in documents
+        if "spec" in each
+    }
+    return {"tapms-tenants": specs}

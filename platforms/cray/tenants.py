@@ -1,0 +1,112 @@
+"""What a pool wants where TAPMS runs: a Tenant, between two proofs from HSM."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from core.models import Record
+from core.text import brief, counted
+from nodes.models import Pool
+from nodes.platforms import Member, Members
+from platforms.cray.discovery import APPLICATION
+from platforms.cray.layout import Layout
+from platforms.cray.proofs import GroupProof, LabelGuard
+from platforms.cray.releases import RELEASES
+from platforms.cray.target import linked
+from platforms.cray.tenant_object import TenantObject, entry_fields, fields_of, types_in
+from sync.models import Resource
+from sync.steps import step
+from sync.types import Want, ref
+
+# For what runs on a pool's nodes. Given those that would leave now, each returns the step that must come
+# first, if any. Until it is confirmed the nodes stay, and so does the Tenant of a removed pool.
+drain_steps: list[Callable[[Pool, list[Member]], Want | None]] = []
+
+
+def wanted_by(record: Record, type: str) -> list[Resource]:
+    """What the record wanted when it was last rendered."""
+    mine = {"contributions__record": record, "contributions__share__isnull": False}
+    return list(Resource.objects.filter(type=type, **mine))
+
+
+def tenant_ref(pool: Pool, layout: Layout) -> str:
+    return ref(linked(pool.target, "tapms").pk, TenantObject.name, layout.key)
+
+
+def deployed(pool: Pool, layout: Layout) -> list[str]:
+    """The refs that are live when the Tenant is deployed and HSM agrees."""
+    groups = [ref(pool.target_id, GroupProof.name, label) for label in layout.labels.values()]
+    return [tenant_ref(pool, layout), *groups]
+
+
+def drain_step(
+    pool: Pool, leaving: list[Member], title: str, instructions: str, commands: Sequence[str] = ()
+) -> Want:
+    """Other nodes make it another step, so a confirmation never covers more than the person saw."""
+    name = f"drain-{occasion(sorted(member.claim_id for member in leaving))}"
+    nodes = f"{counted(len(leaving), 'node')} of {title}: {brief((member.name for member in leaving), 80)}"
+    instructions += " They leave the pool when you confirm."
+    return step(pool, pool.target_id, name, f"Drain {nodes}", instructions, commands)
+
+
+def occasion(*facts: object) -> str:
+    """For a step's name: when the facts change, it is a new step, to be confirmed again."""
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+
+
+def _open_drain(pool: Pool, leaving: list[Member]) -> Want | None:
+    drain = next(filter(None, (ask(pool, leaving) for ask in drain_steps)), None)
+    if not drain and leaving and pool.expired and RELEASES[pool.target.spec["csm"]].powers_off:
+        why = "The lease has ended, and TAPMS powers off the nodes that leave. Make sure that they are idle."
+        drain = drain_step(pool, leaving, pool.key, why)
+    return None if drain and Resource.objects.filter(ref=drain.ref, facts__isnull=False).exists() else drain
+
+
+def render(pool: Pool, layout: Layout, members: Members) -> Iterator[Want]:
+    last = next(iter(wanted_by(pool, TenantObject.name)), None)
+    sent = types_in(last.wanted) if last else {}
+    leaving = [member for member in members.releasing if member.name in sent and not member.evict]
+    drain = _open_drain(pool, leaving)
+    if drain:
+        yield drain
+    elif pool.removed:
+        if last is None or last.before is not None:  # else we never wrote it, so no group is ours to wait for
+            yield from _farewell(pool, layout, members)
+        return
+    by_type = defaultdict(list)
+    for member in members.held + (leaving if drain else []):
+        # A node keeps its type if its role changes in HSM: moving it would be a change that nobody approved.
+        type = sent.get(member.name) or ("application" if member.role == APPLICATION else "compute")
+        by_type[type].append(member)
+    # With no entry at all TAPMS never finishes, so a tenant without nodes has an empty one.
+    yield from _tenant(pool, layout, by_type or {"compute": []})
+
+
+def _tenant(pool: Pool, layout: Layout, by_type: dict[str, list[Member]]) -> Iterator[Want]:
+    version = RELEASES[pool.target.spec["csm"]].tenant_api
+    fields = {"apiVersion": version, "tenantname": layout.name, "childnamespaces": layout.children}
+    by_label: dict[str, list[Member]] = defaultdict(list)
+    for type, members in sorted(by_type.items(), reverse=True):
+        fields |= entry_fields(type, layout.labels[type], [member.name for member in members])
+        by_label[layout.labels[type]] += members
+    tenant = Want(linked(pool.target, "tapms").pk, TenantObject.name, layout.key, fields)
+    if pool.spec.get("adopt"):
+        found = pool.target.fact("tapms-tenants", {}).get(layout.object_name)
+        tenant.adopt, tenant.found = True, fields_of(found) if found else None
+    for label in dict.fromkeys(layout.labels.values()):
+        xnames = sorted(member.name for member in by_label[label])
+        nodes = [member.node_id for member in by_label[label]]
+        guard = Want(pool.target_id, LabelGuard.name, label, {"tenant": layout.object_name, "xnames": xnames})
+        tenant.after, tenant.nodes = [*tenant.after, guard.ref], [*tenant.nodes, *nodes]
+        yield guard
+        yield Want(pool.target_id, GroupProof.name, label, {"xnames": xnames}, [tenant.ref], nodes)
+    yield tenant
+
+
+def _farewell(pool: Pool, layout: Layout, members: Members) -> Iterator[Want]:
+    """The nodes are free only once HSM has no group of the tenant's."""
+    fields = {"tenant": layout.object_name, "removed": True}
+    nodes = [member.node_id for member in members.releasing]
+    for guard in wanted_by(pool, LabelGuard.name):
+        if not (guard.facts or {}).get("gone"):
+            yield Want(pool.target_id, guard.type, guard.key, fields, [tenant_ref(pool, layout)], nodes)

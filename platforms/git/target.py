@@ -1,0 +1,40 @@
+"""The `git` target, which is one branch of a repository."""
+
+from typing import TYPE_CHECKING
+
+from platforms.git.specs import GitSpec
+from sync.models import Target
+from sync.types import (
+    TargetType,
+    target_type,
+)
+
+if TYPE_CHECKING:
+    from platforms.git.client.branch import GitBranch
+
+
+@target_type
+class Git(TargetType):
+    name = "git"
+    spec = GitSpec
+
+    def connect(self, target: Target) -> "GitBranch":
+        from platforms.git.client.branch import GitBranch
+        from platforms.git.client.transport import Access
+
+        files = {name: target.credential(name) for name in ("credentials", "ca_bundle", "known_hosts")}
+        access = Access(username=target.spec.get("username", ""), **files)  # type: ignore[arg-type]
+        return GitBranch(target.spec["url"], target.spec["branch"], access, target.spec.get("author_email"))
+
+    def check(self, target: Target, client: "GitBranch") -> None:
+        client.fetch() if target.spec["observe_only"] else client.check()
+        # The identity follows the branch, so that a copy which has fallen behind does not pass for it.
+        if target.identity and (head := client.head_beside(target.identity)):
+            Target.objects.filter(pk=target.pk, identity=target.identity).update(identity=head)
+
+    def identity(self, client: "GitBranch") -> str:
+        """A recent commit. The first one would take all history to find, and every fork has it."""
+        return client.fetch(may_be_new=True).commit
+
+    def recognises(self, client: "GitBranch", known: str) -> bool:
+        return bool(client.head_beside(known))

@@ -1,0 +1,163 @@
+"""The admission policy of a cluster, and the proof that each namespace is confined."""
+
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from core.models import Record, Site
+from platforms.kubernetes import fields, policy
+from platforms.kubernetes.client.terms import api_path
+from platforms.kubernetes.discovery import ADMISSION
+from platforms.kubernetes.objects import ObjectType
+from platforms.kubernetes.policy import Confinement
+from platforms.kubernetes.proof import Verdict, prove
+from platforms.kubernetes.syntax import Taint
+from sync.models import Resource, Status, Target
+from sync.rendering import render
+from sync.types import (
+    Fields,
+    Observed,
+    ResourceType,
+    Session,
+    Want,
+    follow_ups,
+    ref,
+    renderer,
+    resource_type,
+)
+
+FRESH_FOR = 60.0  # seconds
+RENEWALS_A_PASS = 20
+
+
+@resource_type
+class Policy(ObjectType):
+    name = kind = "ValidatingAdmissionPolicy"
+    api_version, plural = ADMISSION, "validatingadmissionpolicies"
+
+    def same(self, name: str, wanted: Any, found: Any) -> bool:
+        return fields.contains(found, wanted)
+
+
+@resource_type
+class Binding(Policy):
+    name = kind = "ValidatingAdmissionPolicyBinding"
+    plural = "validatingadmissionpolicybindings"
+
+
+def is_guarded(target: Target) -> bool:
+    return target.spec["admission_policy"] != "none" and target.fact("admission_policies", False)
+
+
+def binding_ref(target: Target, installation: str) -> str:
+    return ref(target.pk, Binding.name, _name(installation))
+
+
+def _name(installation: str) -> str:
+    return f"tenantry-{installation}"
+
+
+def lacks_policy(target: Target) -> bool:
+    return is_guarded(target) and not target.resources.filter(type=Policy.name).exists()
+
+
+@renderer("target")
+def _render(target: Target) -> Iterator[Want]:
+    """It comes with the first namespace, and stays: namespaces outlive their pools."""
+    if target.type != "kubernetes" or not is_guarded(target):
+        return
+    everywhere = target.spec["admission_policy"] == "cluster"
+    if not everywhere and lacks_policy(target) and not _has_namespaces(target):
+        return
+    installation = Site.get().installation
+    name = _name(installation)
+    rules = Want(target.pk, Policy.name, name, {"spec": policy.policy_spec()})
+    yield rules
+    exempt = ["kube-system", *target.spec.get("exempt_namespaces", ())] if everywhere else None
+    binding = policy.binding_spec(name, installation, all_but=exempt)
+    yield Want(target.pk, Binding.name, name, {"spec": binding}, [rules.ref])
+
+
+def _has_namespaces(target: Target) -> bool:
+    specs = target.pools.filter(started=True, removed=False).values_list("spec", flat=True)
+    in_pools = any(spec.get("namespaces") or spec.get("other_namespaces") for spec in specs)
+    return in_pools or target.used_by.filter(kind="namespace", removed=False).exists()
+
+
+def _guard_started_bookings() -> None:
+    """A booking's namespaces come with no request that could bring the policy too."""
+    unproven = Resource.objects.filter(status=Status.WAITING, type=Confined.name).values("target")
+    render([target.pk for target in Target.objects.filter(pk__in=unproven) if lacks_policy(target)])
+
+
+follow_ups.append(_guard_started_bookings)
+
+
+def proof_fields(confinement: Confinement, *, guarded: bool) -> Fields:
+    return {
+        "selector": confinement.selector,
+        "taints": list(map(str, confinement.taints)),
+        "guarded": guarded,
+    }
+
+
+def confinement_of(wanted: Fields) -> Confinement:
+    return Confinement(wanted["selector"], list(map(Taint.parse, wanted["taints"])))
+
+
+def passed(record: Record) -> set[str]:
+    """The record's namespaces that have ever been proven fit for use."""
+    proofs = Resource.objects.filter(contributions__record=record, type=Confined.name, facts__passed=True)
+    return set(proofs.values_list("key", flat=True))
+
+
+@resource_type
+class Confined(ResourceType):
+    """The key is a namespace, and the facts are its latest `Proof`."""
+
+    name = "confinement"
+    proof = True
+    patience = 120.0
+
+    def __init__(self) -> None:
+        self.proven_at: dict[str, float] = {}
+
+    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+        # A proof takes seven calls, so those that hold are renewed in turn.
+        holding = sorted((r for r in resources if r.status == Status.LIVE), key=self._age, reverse=True)
+        stale = [resource for resource in holding[:RENEWALS_A_PASS] if self._age(resource) > FRESH_FOR]
+        found = {resource.key: Observed(facts=resource.facts) for resource in holding}
+        for resource in [*stale, *(resource for resource in resources if resource.key not in found)]:
+            if resource.wanted:
+                found[resource.key] = self._prove(session, resource, resource.wanted)
+        return found
+
+    def _age(self, resource: Resource) -> float:
+        return time.monotonic() - self.proven_at.get(resource.ref, -FRESH_FOR)
+
+    def _prove(self, session: Session, resource: Resource, wanted: Fields) -> Observed:
+        dry_run = partial(session.client.create, api_path("v1", "pods", resource.key), dry_run=True)
+        proof = prove(dry_run, confinement_of(wanted))
+        self.proven_at[resource.ref] = time.monotonic()
+        was_live = resource.status == Status.LIVE
+        if proof.verdict is Verdict.NOT_ENFORCED:
+            fit = (
+                proof.selected and not wanted["guarded"]
+            )  # the most that a cluster without the policy can do
+        else:
+            fit = proof.verdict is not Verdict.UNKNOWN or was_live  # a full quota is no fault
+        facts = proof._asdict() | {"plugins": list(proof.plugins)}
+        seen = Observed(facts=facts | {"passed": fit or (resource.facts or {}).get("passed", False)})
+        if fit:
+            return seen
+        reason = f"Confinement of {resource.key} is {proof.verdict.replace('-', ' ')}. {proof.reason}"
+        if proof.verdict is Verdict.UNKNOWN:
+            seen.waiting = reason
+        elif not wanted["guarded"]:
+            seen.failure = f"{reason} It needs PodNodeSelector, or our admission policy (Kubernetes 1.30)."
+        elif was_live or resource.status == Status.FAILED:
+            seen.failure = reason
+        else:
+            seen.waiting = f"Waiting for the admission policy to take effect in {resource.key}."
+        return seen

@@ -1,0 +1,63 @@
+from core import pages
+from core.models import Record, User
+from core.pages import Context
+from nodes.models import Pool
+from platforms.kubernetes import guard, reports, spread
+from platforms.kubernetes.openshift import placement
+from platforms.kubernetes.proof import Verdict
+from platforms.kubernetes.target import is_openshift
+from sync.models import Target
+
+MOST_PODS = 50
+VERDICTS = {
+    Verdict.ENFORCED: ("enforced", "good"),
+    Verdict.MANUAL: ("enforced, with lines to add", "good"),
+    Verdict.NOT_ENFORCED: ("not enforced", "danger"),
+    Verdict.UNKNOWN: ("unknown", "warning"),
+}
+
+
+@pages.panel("pool", "kubernetes/confinement.html", order=20)
+@pages.panel("namespace", "kubernetes/confinement.html", order=20)
+def confinement(record: Record, user: User) -> Context | None:
+    if not (rows := reports.confinement(record)):
+        return None
+    for row in rows:
+        row["word"], row["tone"] = VERDICTS[row["verdict"]]
+    return {
+        "rows": rows,
+        "shared": record.kind == "namespace",
+        "manual": next((row for row in rows if row["lines"]), None),
+        "command": f"kubectl config set-context --current --namespace={rows[0]['namespace']}",
+    }
+
+
+@pages.panel("pool", "kubernetes/neighbours.html", order=25)
+def neighbours(pool: Pool, user: User) -> Context | None:
+    if not user.is_approver or pool.target.type != "kubernetes":
+        return None
+    found = reports.neighbours(pool)
+    shown = {"pool": pool, "pods": found["pods"][:MOST_PODS], "more": len(found["pods"][MOST_PODS:])}
+    return found | shown if any(found.values()) else None
+
+
+@pages.panel("placement", "kubernetes/placement.html", order=20)
+def whereabouts(record: Record, user: User) -> Context:
+    pool, pods = placement.pool_of(record.spec), reports.whereabouts(record)
+    return {
+        "pods": pods,
+        "unseen": sorted(set(record.spec["components"]) - {pod["component"] for pod in pods}),
+        "warnings": spread.warnings(pool.target, placement.nodes_of(pool)),
+    }
+
+
+@pages.panel("target", "kubernetes/cluster.html", order=30, side=True)
+def cluster(target: Target, user: User) -> Context | None:
+    if target.type != "kubernetes" or not user.is_approver or not target.surveyed_at:
+        return None
+    bound = "every namespace" if target.spec["admission_policy"] == "cluster" else "our namespaces"
+    facts = {
+        "Distribution": f"OpenShift {target.fact('openshift', '')}" if is_openshift(target) else "Kubernetes",
+        "Admission policy": f"For {bound}" if guard.is_guarded(target) else "None",
+    }
+    return {"target": target, "facts": facts}

@@ -1,0 +1,188 @@
+"""What a pool becomes on Kubernetes: a label and a taint on its Nodes, and namespaces confined to them."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.utils import timezone
+from rest_framework import serializers
+
+from core.errors import Invalid
+from core.specs import Spec, Values
+from nodes.models import Claim, Pool
+from nodes.platforms import Member, Members
+from platforms.kubernetes import namespaces, syntax, vacancy
+from platforms.kubernetes.models import Eviction
+from platforms.kubernetes.namespaces import Space
+from platforms.kubernetes.policy import Confinement
+from platforms.kubernetes.resources import MACHINE_API, MachineSet, Node, node_fields
+from platforms.kubernetes.specs import ADVANCED, MOST_ENTRIES, Checked, Entries, NamespaceName, Selector
+from platforms.kubernetes.syntax import CLOSED, POOL, Taint
+from platforms.kubernetes.vacancy import Evicting, Finding, Occupants, Vacancy, Whose
+from sync.types import Want
+
+CLOSING = node_fields({}, [Taint(CLOSED, "")])
+WAYS: tuple[str, ...] = ("count", "nodes", "selector", "machineset")  # to say which nodes
+JUST_LEFT = timedelta(hours=1)
+ADMIN_FIELDS = ("selector", "machineset", "tolerations", "other_namespaces", "stakater_quota")
+
+
+class NamespaceSettings(Spec):
+    labels = Entries(syntax.check_namespace_label, help_text="For the namespace.", style=ADVANCED)
+    annotations = Entries(syntax.check_namespace_key, help_text="For the namespace.", style=ADVANCED)
+    resource_quota = Entries(syntax.check_quota, help_text="Such as requests.cpu: 8 and pods: 100.")
+
+
+def _names(help_text: str, **style: object) -> serializers.ListField:
+    return serializers.ListField(
+        child=NamespaceName(), required=False, max_length=MOST_ENTRIES, help_text=help_text, style=style
+    )
+
+
+class KubernetesPool(Spec):
+    namespaces = _names("Their pods run on this pool. The tenant's name goes in front.", placeholder="alpha")
+    resource_quota = Entries(
+        syntax.check_quota, help_text="For each namespace, such as pods: 100.", style=ADVANCED
+    )
+    namespace_labels = Entries(syntax.check_namespace_label, help_text="For all of them.", style=ADVANCED)
+    namespace_annotations = Entries(syntax.check_namespace_key, help_text="For all of them.", style=ADVANCED)
+    per_namespace = serializers.DictField(
+        child=NamespaceSettings(),
+        required=False,
+        help_text="By namespace: its own labels, annotations and resource_quota.",
+        style=ADVANCED,
+    )
+    other_namespaces = _names("Namespaces by their full names, which lack the tenant's.", advanced=True)
+    exclusive = serializers.BooleanField(
+        default=True, help_text="Keep others' pods off, by a taint.", style=ADVANCED
+    )
+    selector = Selector(
+        required=False,
+        help_text="Stand for the Nodes with this label, such as agentpool=blue.",
+        style=ADVANCED,
+    )
+    machineset = Checked(
+        syntax.check_name, required=False, help_text="Stand for this OpenShift MachineSet.", style=ADVANCED
+    )
+    tolerations = serializers.ListField(
+        child=Checked(syntax.foreign_taint),
+        required=False,
+        max_length=20,
+        help_text="Taints that the nodes have from elsewhere, as key=value:Effect.",
+        style=ADVANCED,
+    )
+    stakater_quota = NamespaceName(required=False, help_text="If not the target's.", style=ADVANCED)
+
+    def validate(self, values: Values) -> Values:
+        if len(ways := [way for way in WAYS if way in values]) > 1:
+            raise Invalid({ways[-1]: [f"Give only one of {' and '.join(ways)}. Null clears the other."]})
+        names = [*values.get("namespaces", ()), *values.get("other_namespaces", ())]
+        if names and not values.get("tenant"):
+            raise Invalid({"namespaces": ["Only a tenant's pool has namespaces."]})
+        if unknown := sorted(values.get("per_namespace", {}).keys() - names):
+            raise Invalid({"per_namespace": [f"Not among the pool's namespaces: {', '.join(unknown)}."]})
+        if len({space.name for space in spaces(values)}) < len(names):
+            raise Invalid({"namespaces": ["A namespace is listed twice."]})
+        return super().validate(values)
+
+
+def spaces(spec: Values) -> list[Space]:
+    found = []
+    for field, prefix in (("namespaces", f"{spec.get('tenant')}-"), ("other_namespaces", "")):
+        for name in spec.get(field, ()):
+            own = spec.get("per_namespace", {}).get(name, {})
+            labels = spec.get("namespace_labels", {}) | own.get("labels", {})
+            annotations = spec.get("namespace_annotations", {}) | own.get("annotations", {})
+            quota = spec.get("resource_quota", {}) | own.get("resource_quota", {})
+            found.append(Space(prefix + name, field, labels, annotations, quota))
+    return found
+
+
+def label_value(pool: Pool) -> str:
+    """Names have no dots, so no two pools share one."""
+    return pool.key.replace("/", ".")
+
+
+def own_taints(pool: Pool) -> list[Taint]:
+    return [Taint(POOL, label_value(pool))] if pool.spec["exclusive"] else []
+
+
+def confinement(pool: Pool) -> Confinement:
+    followed = pool.spec.get("selector")
+    selector = syntax.parse_selector(followed) if followed else {POOL: label_value(pool)}
+    return Confinement(selector, [*own_taints(pool), *map(Taint.parse, pool.spec.get("tolerations", ()))])
+
+
+def own_pods(pool: Pool, nodes: list[str]) -> Occupants:
+    return Occupants(nodes, Whose.OWN if pool.tenant_id else Whose.ANYONE, pool.tenant_id)
+
+
+def render(pool: Pool, members: Members) -> Iterator[Want]:
+    label = node_fields({} if "selector" in pool.spec else {POOL: label_value(pool)})
+    taint = node_fields({}, own_taints(pool))
+    found = vacancy.findings(pool)
+    checks: list[Want] = []
+    closed = _hand_over(pool, members.held, found, checks) if taint else set()
+    draining = _drain(pool, members.releasing, found, checks)
+    for member in [*members.held, *draining]:
+        shut = member.name in closed or member.state != Claim.State.HELD
+        if fields := taint | (CLOSING if shut else label):
+            yield Want(pool.target_id, Node.name, member.name, fields, nodes=[member.node_id])
+    yield from checks
+    if not pool.removed:
+        if "machineset" in pool.spec and not pool.expired:
+            yield Want(
+                pool.target_id, MachineSet.name, f"{MACHINE_API}/{pool.spec['machineset']}", label | taint
+            )
+        yield from namespaces.wants(pool, pool.target, spaces(pool.spec), confinement(pool))
+
+
+def _hand_over(pool: Pool, held: list[Member], found: dict[str, Finding], checks: list[Want]) -> set[str]:
+    """The nodes that stay closed, since other tenants' pods are still there."""
+    if not (held := _present(pool, held)):
+        return set()
+    names, finding = [member.name for member in held], found.get(pool.key, Finding())
+    checks.append(Occupants(names, Whose.OTHERS, pool.tenant_id).want(Vacancy, pool.target_id, pool.key))
+    # What a tenant has only just left may be newer than the survey, so those nodes open after a look.
+    ended = Claim.objects.filter(state=Claim.State.ENDED, ends__gt=timezone.now() - JUST_LEFT)
+    others = ended.exclude(tenant_name__in=["", pool.tenant.name if pool.tenant else ""])
+    just_left = set(others.values_list("node", flat=True))
+    closed = finding.busy | {member.name for member in held if member.node_id in just_left} - finding.idle
+    if approved := Eviction.objects.filter(pool=pool).first():
+        claims, key = set(approved.claims), f"{pool.key} hand-over {approved.pk}"
+        if covered := {member.name: member.node_id for member in held if member.claim_id in claims}:
+            leaving = Occupants(covered, Whose.OTHERS, pool.tenant_id, approved.namespaces)
+            checks.append(leaving.want(Evicting, pool.target_id, key, covered.values()))
+            closed |= covered.keys() - found.get(key, Finding()).idle
+    return closed
+
+
+def _drain(
+    pool: Pool, releasing: list[Member], found: dict[str, Finding], checks: list[Want]
+) -> list[Member]:
+    """The nodes that the pool keeps, closed, until its work has left them.
+
+    Others go at once, and their pods run on. So does a node whose next pool may evict them.
+    """
+    leaving = [member for member in releasing if member.drain]
+    if not leaving:
+        return []
+    evictions = Eviction.objects.filter(pool__target=pool.target_id).values_list("claims", flat=True)
+    successors = Claim.objects.filter(
+        pk__in=[pk for claims in evictions for pk in claims], state=Claim.State.BOOKED
+    )
+    taken_over = set(successors.values_list("node", flat=True))
+    leaving = [member for member in leaving if member.node_id not in taken_over]
+    leaving, key = _present(pool, leaving), f"{pool.key} drain"
+    checks.append(own_pods(pool, [member.name for member in leaving]).want(Vacancy, pool.target_id, key))
+    idle = found.get(key, Finding()).idle
+    busy = [member for member in leaving if member.name not in idle]
+    if evicted := {member.name: member.node_id for member in busy if member.evict}:
+        evicting = own_pods(pool, list(evicted))
+        checks.append(evicting.want(Evicting, pool.target_id, f"{pool.key} end", evicted.values()))
+    return busy
+
+
+def _present(pool: Pool, members: list[Member]) -> list[Member]:
+    """A Node that is gone must not hold up the look at the others."""
+    missing = set(pool.target.sightings.exclude(missing_since=None).values_list("name", flat=True))
+    return [member for member in members if member.name not in missing]

@@ -1,0 +1,66 @@
+"""What pages and the API say of confinement, placement and labels. All is read from the database."""
+
+from core import hostlist, yamlio
+from core.models import Record
+from core.specs import Values
+from nodes.models import Claim, Pool
+from platforms.kubernetes import ansible, guard, labels, pools
+from platforms.kubernetes.openshift.placement import Whereabouts
+from platforms.kubernetes.proof import Verdict
+from platforms.kubernetes.vacancy import Occupants, Whose
+from platforms.kubernetes.workloads import Workloads
+from sync.models import Resource, Status, Target
+
+WRITERS = {"ini": ansible.write_ini, "yaml": ansible.write_yaml}
+
+
+def _proofs(record: Record, type: str) -> list[Resource]:
+    own = Resource.objects.filter(contributions__record=record, contributions__share__isnull=False, type=type)
+    return list(own.order_by("key"))
+
+
+def confinement(record: Record) -> list[Values]:
+    """Each namespace's verdict. It counts only while all that it rests on is seen to hold."""
+    proofs = _proofs(record, guard.Confined.name)
+    grounds = Resource.objects.filter(ref__in={ref for proof in proofs for ref in proof.after})
+    shaky = set(grounds.exclude(status=Status.LIVE).values_list("ref", flat=True))
+    rows = []
+    for proof in proofs:
+        facts = proof.facts
+        if not facts or proof.status == Status.SYNCING or shaky.intersection(proof.after):
+            facts = {
+                "verdict": Verdict.UNKNOWN,
+                "reason": "It has not been tested in its present state.",
+                "plugins": [],
+            }
+        lines = yamlio.dump(guard.confinement_of(proof.wanted or {}).pod_fields()) if facts["plugins"] else ""
+        rows.append(
+            {"namespace": proof.key, "lines": lines}
+            | {name: facts[name] for name in ("verdict", "reason", "plugins")}
+        )
+    return rows
+
+
+def neighbours(pool: Pool) -> Values:
+    """For approvers: others' pods on the pool's nodes, and the DaemonSets that its taint keeps off."""
+    held = pool.claims.filter(state=Claim.State.HELD).values("node")
+    nodes = dict(pool.target.sightings.filter(node__in=held).values_list("name", "labels"))
+    seen = Workloads(pool.target)
+    strays = Occupants(nodes, Whose.OTHERS, pool.tenant_id).surveyed(seen)
+    return {
+        "pods": [{"name": str(pod), "node": pod.node} for pod in sorted(strays)],
+        "daemonsets": seen.kept_off(pools.own_taints(pool), nodes.values()),
+    }
+
+
+def whereabouts(placement: Record) -> list[Values]:
+    return [
+        {"component": proof.key, "pod": pod, "node": node, "on_pool": node in nodes}
+        for proof in _proofs(placement, Whereabouts.name)
+        for nodes in [set(hostlist.expand((proof.wanted or {})["nodes"]))]
+        for pod, node in sorted((proof.facts or {}).get("pods", {}).items())
+    ]
+
+
+def export(target: Target, syntax: str) -> str:
+    return WRITERS[syntax](labels.managed(target))

@@ -1,0 +1,49 @@
+"""The shared objects on which other features set single fields: Nodes and MachineSets."""
+
+from collections.abc import Iterable
+
+from platforms.kubernetes.objects import ObjectType
+from platforms.kubernetes.syntax import POOL, Labels, Taint
+from sync.models import Resource
+from sync.types import Edit, Fields, Observed, Session, resource_type
+
+MACHINE_API = "openshift-machine-api"
+
+
+def node_fields(labels: Labels, taints: Iterable[Taint] = ()) -> Fields:
+    """For a want on a Node, or on a MachineSet's template."""
+    fields = {f"label:{key}": value for key, value in labels.items()}
+    return fields | {f"taint:{taint.key}:{taint.effect}": taint.value for taint in taints}
+
+
+POOL_FIELDS = tuple(node_fields({POOL: ""}, [Taint(POOL, "")]))
+
+
+@resource_type
+class Node(ObjectType):
+    name = kind = "Node"
+    api_version, plural = "v1", "nodes"
+    whole = False
+    parallel = 16
+
+    def disruptive(self, edit: Edit) -> bool:
+        return any(name.endswith(":NoExecute") and value is not None for name, value in edit.changes.items())
+
+    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+        found = super().read(session, resources)
+        # A Node that was born into its pool has these already. They are ours, and must not be given back.
+        for resource in resources:
+            for name in POOL_FIELDS:
+                if resource.key in found and name not in (resource.before or ()):
+                    found[resource.key].fields.pop(name, None)
+        return found
+
+
+@resource_type
+class MachineSet(ObjectType):
+    """`label:` and `taint:` are those that its new Nodes get."""
+
+    name = kind = "MachineSet"
+    api_version, plural = "machine.openshift.io/v1beta1", "machinesets"
+    whole = False
+    shorthands = {"label": "spec.template.spec.metadata.labels", "taint": "spec.template.spec.taints"}

@@ -1,0 +1,18 @@
+from core import listing
+from core.listing import Column, Params, Row
+from core.models import User
+from platforms.nova_config import report
+from platforms.nova_config.models import Deployment
+from sync.listings import Records
+
+
+@listing.register
+class Deployments(Records):
+    name = "nova-deployments"
+    own_columns = (Column("stage", source=None), Column("revision", int), Column("commit", source=None))
+
+    def complete(self, rows: list[Row], user: User, params: Params) -> None:
+        super().complete(rows, user, params)
+        deployments = Deployment.objects.in_bulk([row["id"] for row in rows])
+        for row in rows:  # a site has one for each cloud
+            row.update(report.standing(deployments[row["id"]]))

@@ -1,0 +1,74 @@
+from collections import defaultdict
+from urllib.parse import urlencode
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path
+
+from core import pages
+from core.kinds import kinds
+from core.listing import listings
+from core.models import User
+from core.pages import Context, Visit
+from core.text import brief
+from nodes.models import Node
+from platforms.nova_config import delivery, options, report, traps
+from platforms.nova_config.chart import Entry
+from platforms.nova_config.models import Deployment
+from platforms.nova_config.state import State
+from platforms.nova_config.values_file import stated
+
+for part in delivery.PARTS:  # they are reached from their deployment
+    pages.lists[kinds[part].plural].section = None
+pages.lists["nova-deployments"].title = "Nova settings"
+pages.lists["nova-deployments"].hidden = (*pages.lists["nova-deployments"].hidden, "commit", "path")
+
+
+@pages.panel("nova-deployment", "nova/deployment.html", order=10)
+def overview(deployment: Deployment, user: User) -> Context:
+    state = State(deployment)
+    release, hosts = state.approved, state.labelled(deployment.labels)
+    members: dict[Entry | None, list[str]] = defaultdict(list)
+    for host in hosts:
+        members[release.entry(host.labels)].append(host.name)
+    base = options.each(release.options(release.default))
+    entries = [
+        {
+            "name": str(entry),
+            "nodes": brief(members[entry]),
+            "options": list(base) if entry is release.default else stated(release, entry),
+        }
+        for entry in (release.default, *release.labels, *release.hosts)
+    ]
+    return report.standing(deployment) | {
+        "deployment": deployment,
+        "helm": delivery.helm_command(deployment),
+        "entries": entries,
+        "findings": [each for each in traps.findings(release, hosts) if each.level != "note"],
+    }
+
+
+@pages.buttons("nova-deployment")
+def add_parts(deployment: Deployment, user: User) -> dict[str, str]:
+    if not user.is_admin:
+        return {}
+    query = urlencode({"deployment": deployment.name})
+    schedulers = (record.get_absolute_url() for record in deployment.parts("nova-scheduler"))
+    return {
+        "Add an alias": f"/new/pci-alias/?{query}",
+        "Add a profile": f"/new/nova-profile/?{query}",
+        "Scheduler": next(schedulers, f"/new/nova-scheduler/?name={deployment.name}"),
+    }
+
+
+@pages.panel("node", "nova/node.html", order=45)
+def effective_options(node: Node, user: User) -> Context | None:
+    found = report.of_node(node) if user.is_approver else None
+    return found and found | {"node": node}
+
+
+def download(request: Visit, pk: int) -> HttpResponse:
+    return report.values_file(get_object_or_404(listings["nova-deployments"].visible(request.user), pk=pk))
+
+
+urlpatterns = [path("records/<int:pk>/nova-values.yaml", download, name="nova-values")]

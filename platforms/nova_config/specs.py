@@ -1,0 +1,258 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from core.errors import Invalid
+from core.specs import HostList, Name, Spec, Values
+from platforms.git.specs import RepositoryPath, checked_by
+from platforms.nova_config import options, pci_rules, rules
+from platforms.nova_config.fields import DeviceModel, DeviceSpecLine, Line, OptionMap
+from tenants.records import Reference
+
+DEFAULT_DEPLOYMENT = "nova"
+ADVANCED = {"advanced": True}
+LABEL_VALUE = r"^[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?\Z"
+
+
+def _matching(pattern: str, rule: str, max_length: int = 200, **kwargs: Any) -> serializers.RegexField:
+    return serializers.RegexField(pattern, max_length=max_length, error_messages={"invalid": rule}, **kwargs)
+
+
+def _argument(**kwargs: Any) -> serializers.RegexField:
+    return _matching(r"^[\w./][\w./:@+=-]*\Z", "Give a name, path or URL with no spaces.", 300, **kwargs)
+
+
+def _label_key(**kwargs: Any) -> serializers.RegexField:
+    rule = "Use letters, digits and hyphens. The chart puts the key in a name, so it can't have a prefix."
+    return _matching(r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*\Z", rule, **kwargs)
+
+
+def _refuse_misplaced(values: Values) -> None:
+    for section, name, _ in options.each(options.of_spec(values)):
+        if section in options.SCHEDULER_SECTIONS:
+            message = f"[{section}] affects the whole cloud, and never reaches the scheduler from a node"
+            raise Invalid({"options": [f"{message}. Ask for a nova-scheduler."]})
+        if (section, name) == ("pci", "alias"):
+            raise Invalid({"options": ["Ask for a pci-alias, which reaches both the API and every node."]})
+
+
+class DeploymentSpec(Spec):
+    name = Name(default=DEFAULT_DEPLOYMENT, help_text="Other Nova records belong to `nova` unless they say.")
+    target = Reference(
+        "target",
+        {"type": ["openstack"]},
+        label="Cloud",
+        required=False,
+        help_text="The cloud that this Nova serves.",
+    )
+    kubernetes = Reference(
+        "target",
+        {"type": ["kubernetes"]},
+        required=False,
+        help_text="The cluster that it runs on. Without it, labelling nodes is a step for you.",
+    )
+    git = Reference(
+        "target",
+        {"type": ["git"]},
+        required=False,
+        help_text="Where values are committed. Without it, download them.",
+    )
+    path = RepositoryPath(
+        default="nova-values.yaml", help_text="The values file. Its other keys and comments are kept."
+    )
+    values_files = serializers.ListField(
+        child=_argument(),
+        required=False,
+        max_length=20,
+        help_text="Your other values files, which go before it in the helm command.",
+    )
+    release = Name(53, default="nova", help_text="The name of the Helm release.")
+    chart = _argument(default="openstack-helm/nova", help_text="As you give it to helm.")
+    namespace = Name(63, default="openstack", help_text="That of the release.")
+    options = OptionMap("Base options for all of Nova, such as DEFAULT.cpu_allocation_ratio.")
+    label_key = _label_key(
+        max_length=40,
+        default="nova-profile",
+        help_text="The node label that selects a profile.",
+        style=ADVANCED,
+    )
+    memcache_key_is_set = serializers.BooleanField(
+        default=False,
+        help_text="Another file sets memcache_secret_key, so an upgrade restarts only what changed.",
+        style=ADVANCED,
+    )
+    adopt = serializers.BooleanField(
+        default=False, help_text="Take over keys that the file has already.", style=ADVANCED
+    )
+
+    def validate(self, values: Values) -> Values:
+        if not values.keys() & {"target", "kubernetes", "git"}:
+            raise Invalid({"target": ["Name the cloud, the Kubernetes cluster or a Git target."]})
+        _refuse_misplaced(values)
+        return values
+
+
+def _deployment() -> Reference:
+    return Reference("nova-deployment", default=DEFAULT_DEPLOYMENT, help_text="The Nova that it is for.")
+
+
+class AliasSpec(Spec):
+    name = _matching(
+        r"^\w[\w.+-]*\Z",
+        "Use letters, digits, dots and hyphens.",
+        100,
+        help_text="Flavors ask for devices by this name.",
+    )
+    deployment = _deployment()
+    devices = serializers.ListField(
+        child=DeviceModel(style={"placeholder": "10de:2330"}),
+        required=False,
+        max_length=50,
+        help_text="The models that it stands for, as vendor:product.",
+    )
+    device_type = serializers.ChoiceField(
+        pci_rules.DEVICE_TYPES,
+        required=False,
+        help_text="A card that can do SR-IOV is type-PF. Several models make it type-PCI unless you say.",
+    )
+    numa_policy = serializers.ChoiceField(
+        pci_rules.NUMA_POLICIES, label="NUMA policy", required=False, help_text="Nova's default is legacy."
+    )
+    resource_class = Line(required=False, help_text="With pci_in_placement.", style=ADVANCED)
+    traits = Line(required=False, help_text="With pci_in_placement.", style=ADVANCED)
+    live_migratable = Line(required=False, help_text="yes or no.", style=ADVANCED)
+    capability_type = serializers.ChoiceField(
+        ["pci"], required=False, help_text="Seldom needed.", style=ADVANCED
+    )
+
+    def validate(self, values: Values) -> Values:
+        if not values.get("devices") and "resource_class" not in values:
+            raise Invalid({"devices": ["Give at least one model, such as 10de:2330."]})
+        values["devices"] = list(dict.fromkeys(values.get("devices", ())))
+        return {"device_type": "type-PCI"} | values if values["devices"][1:] else values
+
+
+class OverrideSpec(Spec):
+    deployment = _deployment()
+    cpu_shared_set = Line(
+        label="Shared CPUs",
+        required=False,
+        validators=checked_by(rules.cpu_set),
+        help_text="For unpinned servers.",
+        style={"placeholder": "0-15,^3"},
+    )
+    cpu_dedicated_set = Line(
+        label="Dedicated CPUs",
+        required=False,
+        validators=checked_by(rules.cpu_set),
+        help_text="For pinned servers.",
+    )
+    reserved_host_cpus = serializers.IntegerField(
+        label="Reserved CPUs",
+        min_value=0,
+        max_value=rules.HIGHEST_CPU,
+        required=False,
+        help_text="How many the host keeps. Not together with a CPU set.",
+    )
+    device_specs = serializers.ListField(
+        child=DeviceSpecLine(style={"placeholder": '{"vendor_id": "10de", "product_id": "2330"}'}),
+        required=False,
+        max_length=200,
+        help_text="Devices to pass through, beside those that are marked so on each node.",
+    )
+    options = OptionMap("Any other option, such as DEFAULT.reserved_host_memory_mb.")
+    unset = serializers.ListField(
+        child=_matching(r"^[A-Za-z][\w:-]*\.[A-Za-z]\w*\Z", "Give section.option."),
+        required=False,
+        max_length=200,
+        help_text="Base options that go back to Nova's default here.",
+        style=ADVANCED,
+    )
+    repeats_aliases = serializers.BooleanField(
+        default=False, help_text="Copy the base's aliases here, as an imported file did.", style=ADVANCED
+    )
+    verbatim = serializers.BooleanField(
+        default=False,
+        help_text="As an imported file had it: it hides the overrides and device specs below it.",
+        style=ADVANCED,
+    )
+
+    def get_fields(self) -> dict[str, Any]:
+        fields = super().get_fields()
+        return {name: fields[name] for name in ("name", "nodes") if name in fields} | fields
+
+    def validate(self, values: Values) -> Values:
+        stated = options.of_spec({"options": values.get("options", {})})
+        for field, (section, name) in options.FIELDS.items():
+            if field in values and name in stated.get(section, ()):
+                raise Invalid({field: [f"{section}.{name} is among the options too. Give it once."]})
+        if not values["verbatim"]:
+            _refuse_misplaced(values)
+        return values
+
+
+class SiteLabel(Spec):
+    key = _label_key(max_length=63, help_text="A label that you keep on nodes yourself.")
+    values = serializers.ListField(
+        child=_matching(LABEL_VALUE, "This is not a label value."), min_length=1, help_text="Any of these."
+    )  # type: ignore[assignment]
+    rank = serializers.IntegerField(
+        default=0, min_value=0, max_value=10**6, help_text="Higher ranks come later in the list, and win."
+    )
+
+
+class ProfileSpec(OverrideSpec):
+    name = Name(help_text="It becomes the value of the nodes' label.")
+    nodes = HostList(
+        required=False, help_text="A node may have several profiles.", style={"placeholder": "compute[1-40]"}
+    )
+    site_label = SiteLabel(
+        required=False, help_text="Choose nodes by a label of yours instead.", style=ADVANCED
+    )
+
+    def validate(self, values: Values) -> Values:
+        if "nodes" in values and "site_label" in values:
+            raise Invalid(
+                {"nodes": ["This profile follows a label of yours. Clear site_label to name nodes."]}
+            )
+        return super().validate(values)
+
+
+class HostSpec(OverrideSpec):
+    name = _matching(
+        LABEL_VALUE,
+        "Give a node's name, of up to 63 characters.",
+        label="Node",
+        help_text="Its settings go on top of its profiles.",
+    )
+
+
+class SchedulerSpec(Spec):
+    name = Reference(
+        "nova-deployment",
+        label="Deployment",
+        default=DEFAULT_DEPLOYMENT,
+        help_text="The Nova that it is for.",
+    )
+    isolate_tenants = serializers.BooleanField(
+        default=False, help_text="Keep other projects off a pool's hosts, and its tenant's servers on them."
+    )
+    filters = serializers.ListField(
+        child=serializers.ChoiceField(rules.FILTERS),
+        required=False,
+        help_text="Added to the site's list. Pools need the PciPassthrough and ExtraSpecs filters.",
+    )
+    site_filters = Line(
+        required=False,
+        help_text="The site's list, with commas, where the file in Git has none to add to.",
+        style=ADVANCED,
+    )
+    options = OptionMap("Other options of [filter_scheduler] and [scheduler].")
+
+    def validate(self, values: Values) -> Values:
+        for section, name, _ in options.each(options.of_spec(values)):
+            if section not in options.SCHEDULER_SECTIONS or name == "enabled_filters":
+                raise Invalid(
+                    {"options": [f"{section}.{name} doesn't go here. Filters have their own field."]}
+                )
+        return values

@@ -1,0 +1,50 @@
+"""How far a cloud keeps a pool to its tenant. An aggregate's metadata does nothing by itself."""
+
+from dataclasses import dataclass
+
+from platforms.openstack import insight
+from sync.models import Target
+
+FILTER = "AggregateMultiTenancyIsolation"
+OPTION = "limit_tenants_to_placement_aggregate"
+DECLARABLE = {"both": f"{FILTER} and {OPTION}", "filter": FILTER, "placement": OPTION, "none": "Neither"}
+MEANINGS = {
+    (
+        True,
+        True,
+    ): "isolates the pool both ways: others' servers stay off its hosts, and the tenant's on its pools",
+    (
+        True,
+        False,
+    ): "isolates the pool one way: others' servers stay off its hosts, but the tenant's may go elsewhere",
+    (
+        False,
+        True,
+    ): "isolates the pool one way: the tenant's servers stay on its pools, but others' may join them",
+    (False, False): "does not isolate the pool: any project's servers may land on its hosts",
+}
+
+
+@dataclass(frozen=True)
+class Isolation:
+    others_stay_out: bool | None
+    tenant_stays_in: bool | None
+    sentence: str
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.others_stay_out and self.tenant_stays_in)
+
+
+def of(target: Target) -> Isolation:
+    if scheduler := insight.scheduler(target):
+        ways, source = (FILTER in scheduler.filters, scheduler.limits_tenants), "By its deployed settings"
+    elif declared := target.spec.get("isolation"):
+        ways, source = (
+            (declared in ("both", "filter"), declared in ("both", "placement")),
+            "By an admin's word",
+        )
+    else:
+        unknown = f"It is unknown whether {target.name} isolates the pool. Nova does so only when set up to."
+        return Isolation(None, None, unknown)
+    return Isolation(*ways, f"{source}, {target.name} {MEANINGS[ways]}.")

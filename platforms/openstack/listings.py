@@ -1,0 +1,22 @@
+from core import listing
+from core.listing import Column, Params, Row
+from core.models import Record, User
+from platforms.openstack import placement
+from sync.listings import Records
+
+
+@listing.register
+class ServerGroups(Records):
+    name = "server-groups"
+    own_columns = (
+        Column("group_id", source=None),
+        Column("policy_holds", bool, None),
+        Column("servers", list, None),
+        Column("older_machines", list, None),
+    )
+
+    def complete(self, rows: list[Row], user: User, params: Params) -> None:
+        super().complete(rows, user, params)
+        described = placement.describe(Record.objects.filter(pk__in=[row["id"] for row in rows]), user)
+        for row in rows:
+            row.update(described.get(row["id"], {}))

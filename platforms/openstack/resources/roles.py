@@ -1,0 +1,131 @@
+"""The roles on a project, whose name is the key.
+
+Fields are "users:NAME:ROLE", "groups:NAME:ROLE" and, for our own account, "portal::ROLE".
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from platforms.openstack.resources import project_id
+from sync.models import Resource
+from sync.types import Edit, Observed, ResourceType, Session, resource_type
+
+NO_ACCOUNT = "no account"
+ACCOUNTS_A_CALL = 20  # about as many as Keystone lists in the time that it spends on one more call
+
+
+class Account(NamedTuple):
+    collection: str
+    name: str
+
+
+def _account(field: str) -> Account:
+    collection, name, _ = field.split(":", 2)
+    return Account("users" if collection == "portal" else collection, name)
+
+
+def _role(field: str) -> str:
+    return field.split(":", 2)[2]
+
+
+def _fields(resource: Resource) -> set[str]:
+    return {*(resource.wanted or ()), *(resource.before or ())}
+
+
+def _counts(resource: Resource, field: str) -> bool:
+    """In a project that we made, a member's role goes with the member, whoever gave it first."""
+    return resource.adopt or field in (resource.before or ())
+
+
+@resource_type
+class Roles(ResourceType):
+    name = "project-roles"
+    whole = marked = False
+
+    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+        keystone = session.client.keystone
+        projects = {resource: project for resource in resources if (project := project_id(session, resource))}
+        given = self._given(session, [p for r, p in projects.items() if r.adopt or r.before])
+        found: dict[Resource, dict[str, Any]] = {resource: {} for resource in projects}
+        ids: dict[Account, str | None] = {}
+        unlisted = []
+        for resource, project in projects.items():
+            for field in _fields(resource):
+                if holder := _counts(resource, field) and given[project].get(field.casefold()):
+                    found[resource][field], ids[_account(field)] = True, holder
+                else:
+                    unlisted.append((resource, field))
+        ids |= self._ids(session, {_account(field) for _, field in unlisted} - ids.keys())
+
+        def holds(pair: tuple[Resource, str]) -> bool | str | None:
+            resource, field = pair
+            if not (holder := ids[account := _account(field)]):
+                return NO_ACCOUNT if field in (resource.wanted or ()) else None
+            # A list proves no absence.
+            role = _counts(resource, field) and keystone.find("roles", _role(field))
+            return bool(role) and keystone.is_assigned(projects[resource], account.collection, holder, role)
+
+        for (resource, field), held in zip(
+            unlisted, session.client.parallel.map(holds, unlisted), strict=True
+        ):
+            if held:
+                found[resource][field] = held
+        return {resource.key: self._observed(fields, ids) for resource, fields in found.items()}
+
+    def _observed(self, fields: dict[str, Any], ids: dict[Account, str | None]) -> Observed:
+        missing = sorted({_account(field).name for field, value in fields.items() if value == NO_ACCOUNT})
+        return Observed(fields, facts={"no_account": missing}, raw=ids)
+
+    def _given(self, session: Session, projects: list[str]) -> dict[str, dict[str, str]]:
+        """By project and field, in lower case, the id of the holder."""
+        keystone, domain = session.client.keystone, self._domain(session)
+        portal = keystone.token().user_id
+        given: dict[str, dict[str, str]] = defaultdict(dict)
+        for each in keystone.assignments(projects) if projects else ():
+            sort = "user" if "user" in each else "group"
+            holder, role, roles = each[sort], each["role"]["name"], given[each["scope"]["project"]["id"]]
+            if holder["id"] == portal:
+                roles[f"portal::{role}".casefold()] = portal
+            if holder.get("domain", {}).get("id") == domain:
+                roles[f"{sort}s:{holder['name']}:{role}".casefold()] = holder["id"]
+        return given
+
+    def _ids(self, session: Session, accounts: set[Account]) -> dict[Account, str | None]:
+        keystone, domain = session.client.keystone, self._domain(session)
+        known = {Account("users", ""): keystone.token().user_id}
+        if accounts - known.keys():
+            known |= self._directory(session, accounts)
+        unknown = list(accounts - known.keys())
+        ids = session.client.parallel.map(lambda account: keystone.find(*account, domain_id=domain), unknown)
+        return {a: known[a] for a in accounts & known.keys()} | dict(zip(unknown, ids, strict=True))
+
+    def _directory(self, session: Session, accounts: Iterable[Account]) -> dict[Account, str]:
+        """All accounts, if the last survey shows that listing them is cheaper than asking for these."""
+        surveyed = set(session.target.fact("accounts") or ())
+        existing = [account for account in accounts if account.name.casefold() in surveyed]
+        if len(surveyed) >= ACCOUNTS_A_CALL * (len(existing) - 1):
+            return {}
+        collection = existing[0].collection
+        listed = session.client.keystone.accounts(collection, self._domain(session))
+        names = Counter(each["name"] for each in listed)  # a federated user's need not be unique
+        return {Account(collection, each["name"]): each["id"] for each in listed if names[each["name"]] == 1}
+
+    def _domain(self, session: Session) -> str:
+        return session.client.keystone.id_of("domains", session.target.spec["user_domain"])
+
+    def same(self, name: str, wanted: Any, found: Any) -> bool:
+        return found == NO_ACCOUNT or (wanted is True) == (found is True)
+
+    def write(self, session: Session, edit: Edit) -> None:
+        assert edit.seen is not None
+        keystone, project, ids = session.client.keystone, project_id(session, edit.resource), edit.seen.raw
+        roles = {name: keystone.id_of("roles", name) for name in set(map(_role, edit.changes))}
+
+        def assign(field: str) -> None:
+            account, present = _account(field), edit.changes[field] is True
+            keystone.assign(project, account.collection, ids[account], roles[_role(field)], present=present)
+
+        giving = {field for field, value in edit.changes.items() if value is True}
+        for fields in (edit.changes.keys() - giving, giving):  # take, then give
+            session.client.parallel.map(assign, fields)
