@@ -14,7 +14,7 @@ from core import audit, bulk
 from core.errors import Conflict, Forbidden, Invalid, explain
 from core.models import Event, Record, Site, User
 from core.specs import Values, as_json
-from sync.ledger import follow_up
+from sync.follow_ups import follow_up
 from tenants import access
 
 logger = logging.getLogger(__name__)

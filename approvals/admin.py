@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.apps import apps
 from django.contrib import admin
 from django.http import Http404, HttpRequest
 from django.shortcuts import redirect
@@ -65,11 +66,6 @@ class RecordAdmin(Governed):
         return redirect(reverse("remove", query={"selected": list(chosen.values_list("pk", flat=True))}))
 
 
-for kind in record_kinds():
-    if kind.model is not Record:
-        admin.site.register(kind.model, RecordAdmin, kind=kind.name, list_filter=("removed", "updated_at"))
-
-
 @admin.register(Request)
 class RequestAdmin(ReadOnly):
     list_display = ("pk", "summary", "requester", "state", "filed_at", "decide")
@@ -80,3 +76,15 @@ class RequestAdmin(ReadOnly):
     def decide(self, asked: Request) -> str:
         words = "Review and decide" if asked.state == Request.State.PENDING else "Read"
         return format_html('<a href="{}">{}</a>', asked.get_absolute_url(), words)
+
+
+def register_the_rest() -> None:
+    """Records change by requests. Our other models are read-only, unless they have an admin of their own."""
+    for kind in record_kinds():
+        if kind.model is not Record:
+            admin.site.register(
+                kind.model, RecordAdmin, kind=kind.name, list_filter=("removed", "updated_at")
+            )
+    for model in apps.get_models():
+        if not model.__module__.startswith("django.") and not admin.site.is_registered(model):
+            admin.site.register(model, ReadOnly)

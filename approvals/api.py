@@ -4,14 +4,20 @@ from rest_framework.decorators import action
 from rest_framework.request import Request as Call
 from rest_framework.response import Response
 
-from approvals import actions, drift, visibility
+from approvals import actions, drift, history, policy, visibility
 from approvals.models import Request
-from core.api import ListingEndpoint, extend
-from core.listing import Row, listings
+from approvals.record_lists import Records
+from core.api import ListingEndpoint
+from core.listing import Listing, Row, listings
 from core.specs import Spec
 from sync import status
 from sync.api import RecordEndpoint
-from tenants.records import record_kinds
+
+FILED = {201: dict}
+
+
+def filed_reply(request: Request) -> Response:
+    return Response({"request": request.pk, "state": request.state}, status=201)
 
 
 class Reason(Spec):
@@ -45,6 +51,8 @@ class Modes(serializers.Serializer):
 
 
 class RequestEndpoint(ListingEndpoint):
+    lists = ("requests",)
+
     def row(self, pk: int) -> Row:
         row, request = super().row(pk), Request.objects.defer("specs").get(pk=pk)
         return row | {
@@ -55,6 +63,7 @@ class RequestEndpoint(ListingEndpoint):
                 )
             ),
             "reasons": status.reasons(visibility.records_for(request, self.user)),
+            "awaited": policy.still_awaited(request),
         }
 
     @extend_schema(
@@ -108,6 +117,11 @@ class RequestEndpoint(ListingEndpoint):
         actions.refresh(self.found(pk), actor=self.user)
         return self.retrieve(request, pk)
 
+    @extend_schema(request=None, responses=FILED)
+    @action(["POST"], detail=True)
+    def undo(self, request: Call, pk: int) -> Response:
+        return filed_reply(history.undo(self.found(pk), actor=self.user))
+
     @extend_schema(request=Comment, responses=dict)
     @action(["POST"], detail=True)
     def comment(self, request: Call, pk: int) -> Response:
@@ -121,13 +135,17 @@ class RequestEndpoint(ListingEndpoint):
         return Response({"results": listings["events"].rows(events, self.user, {})})
 
 
-class GovernedEndpoint(RecordEndpoint):
+class RecordActions(RecordEndpoint):
+    @classmethod
+    def applies_to(cls, listing: Listing) -> bool:
+        return isinstance(listing, Records)
+
     @extend_schema(request=None, responses={201: dict})
     @action(["POST"], detail=True, url_path="accept-drift")
     def accept_drift(self, request: Call, pk: int) -> Response:
         return Response({"request": drift.accept(self.found(pk), actor=self.user).pk}, status=201)
 
-
-extend("requests", RequestEndpoint)
-for kind in record_kinds():
-    extend(kind.plural, GovernedEndpoint)
+    @extend_schema(responses=dict)
+    @action(["GET"], detail=True)
+    def versions(self, request: Call, pk: int) -> Response:
+        return Response({"results": history.versions(self.found(pk), self.user)})

@@ -10,7 +10,9 @@ from core.changes import Change, Draft, by_field
 from core.errors import Invalid
 from core.kinds import Kind, Owner, kinds
 from core.models import Record
+from core.registry import hooks
 from core.specs import Spec, Values
+from sync.hooks import EngineHooks
 from tenants import access
 from tenants.models import Membership, Tenant
 
@@ -41,6 +43,8 @@ def carry_out(specs: list[Values], draft: Draft) -> None:
     _refuse_removing_what_is_used(draft.changes)
     for name, batch in _by_kind(draft.changes):
         kinds[name].review(batch, draft)
+        for review in hooks.of(EngineHooks.review):
+            review(name, batch, draft)
 
 
 def _by_kind(changes: list[Change]) -> list[tuple[str, list[Change]]]:
@@ -154,7 +158,7 @@ def _validate(kind: Kind, change: Change, specs: dict[type[Spec], Spec], draft: 
         )
     kept = {name: before[name] for name in kind.fixed_fields if name in before} if change.replace else before
     change.after = kind.clean(spec, kind.merge(spec, kept, change.given))
-    if not draft.requester.is_admin and (barred := list(filter(change.alters, kind.admin_fields))):
+    if not draft.requester.is_admin and (barred := sorted(filter(change.alters, spec.admin_only))):
         raise Invalid({name: ["Only an admin may set this."] for name in barred})
 
 

@@ -8,7 +8,7 @@ from tenants import records
 def accept(record: Record, *, actor: User) -> Request:
     """File a request under which what someone changed by hand would be right."""
     (loaded,) = records.load([record.pk])
-    kind = records.kind_of(record)
+    kind = records.record_kind(record.kind)
     fields = kind.accept_drift(loaded)
     if not fields:
         raise Conflict("No spec says what was found. Let it be repaired, or stop managing the record.")

@@ -66,7 +66,7 @@ class Section:
 
     def _fields_without(self, linked: Iterable[str]) -> Spec:
         serializer = self.kind.spec_for(self.values)()
-        hidden = {*linked, *(() if self.user.is_admin else self.kind.admin_fields)}
+        hidden = {*linked, *(() if self.user.is_admin else serializer.admin_only)}
         if self.before and "tenant" not in self.before:
             hidden.add("tenant")  # the site's own record stays the site's
         for key in hidden & serializer.fields.keys():

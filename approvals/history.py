@@ -1,7 +1,5 @@
 """A record's versions, and the request that would undo another."""
 
-from collections.abc import Callable
-
 from approvals import actions, visibility
 from approvals.models import Request, Revision
 from core.errors import Conflict, Forbidden
@@ -11,9 +9,6 @@ from core.specs import Values
 from tenants import access
 
 APPROVED = Revision.objects.filter(request__state=Request.State.APPROVED)
-
-# By kind: mends the spec that changes a record back, given the revision, and says what it can't restore.
-inverters: dict[str, Callable[[Revision, Values], tuple[Values, str]]] = {}
 
 
 def versions(record: Record, user: User, most: int = 100) -> list[Values]:
@@ -83,9 +78,7 @@ def _inverse(revision: Revision, now: Values | None) -> tuple[Values | None, str
     changed = [row["field"] for row in _differences(before, after)]
     restored = {name: value for name, value in now.items() if name not in changed}
     restored |= {name: before[name] for name in changed if name in before}
-    loss = ""
-    if invert := inverters.get(revision.kind):
-        restored, loss = invert(revision, restored)
+    restored, loss = kinds[revision.kind].invert(revision.key, after, restored)
     if restored == now:
         return None, ""
     if later := ", ".join(name for name in changed if name in now and now[name] != after.get(name)):

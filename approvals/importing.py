@@ -1,13 +1,13 @@
 """Files and what is found on targets become specs here, and then a request like any other."""
 
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from approvals import filing
 from core.errors import Invalid
 from core.kinds import kinds
+from core.registry import Registry
 from core.specs import Values
 from sync.models import Target
 
@@ -18,17 +18,21 @@ class Imported:
     places: list[str] = field(default_factory=list)  # where each spec came from, such as "row 7"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Importer:
     """`read(data, target, options)` raises ValueError or `Invalid` with a message that names the cause."""
 
     name: str
     title: str
     read: Callable[[bytes, Target | None, dict[str, str]], Imported]
-    target_types: tuple[str, ...] = ()  # empty when it needs no target
+    types: Collection[str] | Callable[[], Collection[str]] = ()  # of its target; empty when it needs none
     options: dict[str, str] = field(default_factory=dict)  # further inputs, by name, with their help
     pasted: bool = False  # whether people paste it as often as they upload it
     target_optional: bool = False  # with none named, `read` gets None and picks by the file's content
+
+    @property
+    def target_types(self) -> Collection[str]:
+        return self.types() if callable(self.types) else self.types
 
     def run(self, data: bytes, target_name: str = "", options: dict[str, str] | None = None) -> Imported:
         needed = self.target_types and (target_name or not self.target_optional)
@@ -42,7 +46,7 @@ class Importer:
         return imported
 
 
-def sole_target(types: tuple[str, ...], name: str = "") -> Target:
+def sole_target(types: Collection[str], name: str = "") -> Target:
     candidates = Target.objects.filter(type__in=types, removed=False).order_by("name")
     if len(chosen := candidates.filter(name=name) if name else candidates) != 1:
         names = ", ".join(target.name for target in candidates) or "none is connected yet"
@@ -50,19 +54,7 @@ def sole_target(types: tuple[str, ...], name: str = "") -> Target:
     return chosen[0]
 
 
-importers: dict[str, Importer] = {}
-
-# By target type: each gives, from the last survey, groups of specs that adopt what is there.
-adopters: dict[str, list[Callable[[Target], dict[str, list[Values]]]]] = defaultdict(list)
-
-
-def register(importer: Importer) -> None:
-    importers[importer.name] = importer
-
-
-def adoptable(target: Target) -> dict[str, list[Values]]:
-    """What could be adopted on a target: a title for each thing, and the specs that adopt it."""
-    return {title: specs for find in adopters[target.type] for title, specs in find(target).items()}
+importers = Registry[Importer]()
 
 
 def read_specs(data: bytes) -> list[Values]:

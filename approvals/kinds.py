@@ -5,9 +5,9 @@ from typing import Any
 from rest_framework import serializers
 
 from approvals import policy
-from core import kinds
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.kinds import kinds
 from core.specs import Name, Spec, Values
 from core.text import counted
 from tenants.records import RecordKind, Reference
@@ -41,7 +41,7 @@ class RuleSpec(Spec):
     at_most = Figures(required=False, help_text="Only requests that stay within all of these.")
 
     def get_fields(self) -> dict[str, Any]:
-        choice = serializers.ChoiceField(sorted(kinds.kinds))
+        choice = serializers.ChoiceField(sorted(kinds))
         return super().get_fields() | {"kinds": _names(choice, "Only changes of these kinds.")}
 
     def validate(self, values: Values) -> Values:
@@ -55,7 +55,6 @@ class RuleSpec(Spec):
         return super().validate(values)
 
 
-@kinds.register
 class RuleKind(RecordKind):
     """Which requests are approved at once, and which need several approvers or certain ones."""
 

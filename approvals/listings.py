@@ -1,3 +1,4 @@
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
 
@@ -6,24 +7,25 @@ from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, TextField, 
 from approvals.models import Request, Revision
 from approvals.status import WITH_STATUS
 from approvals.visibility import requests_for
-from core import listing
-from core.listing import Column, Filter, Params, Row
+from core.kinds import kinds
+from core.listing import Column, Filter, Listing, Params, Row
 from core.models import User
+from core.pages import Link, ListPage, approvers
 from sync.models import Status
 from tenants import access
+from tenants.listings import tenant_names
 
 
-def _with_revision(lookup: str) -> Filter:
+def _with_revision(lookup: str, suggestions: Callable[[User], Iterable[str]] | None = None) -> Filter:
     def narrow(requests: QuerySet, value: str, user: User) -> QuerySet:
         return requests.filter(
             pk__in=access.visible(user, Revision.objects.filter(**{lookup: value})).values("request")
         )
 
-    return Filter(lookup.partition("__")[0], narrow)
+    return Filter(lookup.partition("__")[0], narrow, suggestions=suggestions)
 
 
-@listing.register
-class Requests(listing.Listing):
+class Requests(Listing):
     name = "requests"
     columns = (
         Column("id", int),
@@ -40,12 +42,20 @@ class Requests(listing.Listing):
         Filter("state", choices=Request.State.values),
         Filter("status", choices=Status.values),
         Filter("requester", "requester__username"),
-        _with_revision("tenant__name"),
-        _with_revision("kind"),
+        _with_revision("tenant__name", tenant_names),
+        _with_revision("kind", lambda user: kinds),
         _with_revision("key"),
     )
     searched = ("shown_summary", "shown_reason", "requester__username")
     ordering = "-id"
+    page = ListPage(
+        section="",
+        order=20,
+        hidden=("decided_at",),
+        row_route="request",
+        empty="Every change starts as a request: a tenant, a pool of nodes, a cluster.",
+        bulk=[Link("Reject", "reject", who=approvers), Link("Withdraw", "withdraw")],
+    )
 
     def visible(self, user: User) -> QuerySet:
         return requests_for(user, WITH_STATUS).alias(**_wording(user))

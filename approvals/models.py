@@ -1,4 +1,5 @@
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from core.models import Record, User
@@ -47,7 +48,7 @@ class Request(models.Model):
         return f"request {self.pk}"
 
     def get_absolute_url(self) -> str:
-        return f"/requests/{self.pk}/"
+        return reverse("request", args=[self.pk])
 
     def only_tenant_id(self) -> int | None:
         tenants = list(self.revisions.values_list("tenant", flat=True).distinct()[:2])

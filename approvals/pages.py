@@ -1,19 +1,15 @@
-from functools import partial
-
 from django.urls import path
 
-from approvals import importing
-from approvals.forms import may_ask_for
+from approvals import history, policy, visibility
 from approvals.models import Request
 from approvals.views import deciding, filing, imports
 from core import pages
-from core.kinds import kinds
 from core.models import Record, User
 from core.pages import Context, Link
-from core.templatetags.ui import phrase
 from core.views import excerpt
 from sync.models import Target
-from tenants.records import record_kinds
+from sync.types import target_types
+from tenants import access
 
 urlpatterns = [
     path("new/", filing.choose, name="new"),
@@ -28,6 +24,7 @@ urlpatterns = [
     path("requests/<int:pk>/approve/", deciding.approve, name="approve"),
     path("requests/<int:pk>/refresh/", deciding.refresh, name="refresh"),
     path("requests/<int:pk>/comment/", deciding.comment, name="comment"),
+    path("requests/<int:pk>/undo/", filing.undo, name="undo"),
     path("requests/approve/", deciding.approve_many, name="approve-many"),
     path("requests/reject/", deciding.reject, name="reject"),
     path("requests/withdraw/", deciding.withdraw, name="withdraw"),
@@ -37,39 +34,55 @@ urlpatterns = [
 ]
 
 PENDING = Request.objects.filter(state=Request.State.PENDING)
-
-pages.link("Queue", "/queue/", who=pages.approvers, order=10, count=lambda user: PENDING.count())
-pages.link("Import", "/import/", "Site", pages.admins, order=60)
-pages.starters["Tenant and pool"] = "/new/tenant+pool/", "A new team with its first nodes, decided together."
-pages.filter_choices["kind"] = lambda user: kinds
-pages.column_links["request"] = "/requests/{request}/"
-pages.lists["requests"] = pages.ListPage(
-    section="",
-    order=20,
-    hidden=("decided_at",),
-    link="/requests/{id}/",
-    empty="Every change starts as a request: a tenant, a pool of nodes, a cluster.",
-    bulk=[Link("Reject", "/requests/reject/", who=pages.approvers), Link("Withdraw", "/requests/withdraw/")],
-)
-for kind in record_kinds():
-    shown, askers = pages.lists[kind.plural], partial(may_ask_for, kind)
-    shown.buttons.append(Link(f"New {phrase(kind.name)}", f"/new/{kind.name}/", who=askers))
-    shown.bulk.append(Link("Remove", "/records/remove/", who=askers))
+links = [
+    Link("Queue", "queue", who=pages.approvers, order=10, count=lambda user: PENDING.count()),
+    Link("Import", "import", "Site", pages.admins, order=60),
+    Link(
+        "Tenant and pool",
+        "new",
+        pages.NEW_REQUEST,
+        args=("tenant+pool",),
+        text="A new team with its first nodes, decided together.",
+    ),
+]
 
 
 @pages.buttons("record")
 def change_or_remove(record: Record, user: User) -> dict[str, str]:
     if not filing.may_change(record, user):
         return {}
-    return {"Change": f"/records/{record.pk}/edit/", "Remove": f"/records/remove/?selected={record.pk}"}
+    return {
+        "Change": pages.url("change-record", record.pk),
+        "Remove": pages.url("remove", selected=record.pk),
+    }
 
 
-@pages.panel("record", "approvals/record_requests.html", order=80, side=True)
+@pages.panel("approvals/record_requests.html", "record", order=80, side=True)
 def requests_of(record: Record, user: User) -> Context | None:
     return excerpt("requests", user, 5, kind=record.kind, key=record.key)
 
 
-@pages.panel("target", "approvals/adoptable.html", order=30)
+@pages.panel("approvals/adoptable.html", "target", order=30)
 def adoptable(target: Target, user: User) -> Context | None:
-    found = importing.adoptable(target) if user.is_admin else {}
+    found = target_types[target.type].adoptable(target) if user.is_admin else {}
     return {"target": target, "found": found} if found else None
+
+
+@pages.panel("approvals/policy.html", "request", order=5, side=True)
+def rule_applied(request: Request, user: User) -> Context | None:
+    needed, awaited = request.plan["policy"], policy.still_awaited(request)
+    return needed | {"awaited": awaited} if needed["rule"] or needed["admin_only"] else None
+
+
+@pages.panel("approvals/history.html", "record", order=90)
+def versions(record: Record, user: User) -> Context | None:
+    found = history.versions(record, user, most=20)
+    return {"versions": found, "may_undo": access.may_act(user, record.tenant_id)} if found else None
+
+
+@pages.buttons("request")
+def undo(request: Request, user: User) -> dict[str, str]:
+    may_undo = request.state == Request.State.APPROVED and visibility.is_party(request, user)
+    return (
+        {"Undo": pages.url("undo", request.pk)} if may_undo and visibility.sees_whole(request, user) else {}
+    )

@@ -4,6 +4,7 @@ from django.utils import timezone
 from approvals.models import Request
 from core import audit
 from core.models import Record
+from sync.hooks import EngineHooks
 from sync.models import Status
 from sync.status import UNSETTLED, records_with
 
@@ -33,9 +34,11 @@ def status_of(request: Request) -> str | None:
     return WITH_STATUS.values_list("status", flat=True).get(pk=request.pk)
 
 
-def note_arrivals() -> None:
-    for request in Request.objects.filter(pk__in=list(ARRIVED.values_list("pk", flat=True))).only("pk"):
-        Request.objects.filter(pk=request.pk).update(live_at=timezone.now())
-        audit.log(
-            "request.live", request, actor=None, tenant_id=request.only_tenant_id(), request_id=request.pk
-        )
+class Arrivals(EngineHooks):
+    def conclude(self) -> None:
+        """Note when each approved request is first seen to be live."""
+        for request in Request.objects.filter(pk__in=list(ARRIVED.values_list("pk", flat=True))).only("pk"):
+            Request.objects.filter(pk=request.pk).update(live_at=timezone.now())
+            audit.log(
+                "request.live", request, actor=None, tenant_id=request.only_tenant_id(), request_id=request.pk
+            )

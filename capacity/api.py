@@ -5,21 +5,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request as Call
 from rest_framework.response import Response
 
-from approvals import history, policy
-from approvals.models import Request
+from approvals.api import FILED, filed_reply
 from capacity import availability, leases, maintenance, stuck, transfers, usage
-from core.api import Endpoint, ListingEndpoint, extend, standalone
+from core.api import Endpoint, ListingEndpoint
 from core.errors import Invalid
-from core.listing import Row
 from core.specs import Spec
-from nodes.pools import Moment
-from tenants.records import record_kinds
-
-FILED = {201: dict}
-
-
-def _filed(request: Request) -> Response:
-    return Response({"request": request.pk, "state": request.state}, status=201)
+from nodes.specs import Moment
 
 
 def _text(help_text: str, max_length: int = 100_000) -> serializers.CharField:
@@ -54,18 +45,24 @@ class Forcing(Spec):
 
 
 class PoolActions(ListingEndpoint):
+    lists = ("pools",)
+
     @extend_schema(request=Renewing, responses=FILED)
     @action(["POST"], detail=True)
     def renew(self, request: Call, pk: int) -> Response:
-        return _filed(leases.renew(self.found(pk), **self.parsed(Renewing), actor=self.user))
+        return filed_reply(leases.renew(self.found(pk), **self.parsed(Renewing), actor=self.user))
 
     @extend_schema(request=Replacing, responses=FILED)
     @action(["POST"], detail=True)
     def replace(self, request: Call, pk: int) -> Response:
-        return _filed(maintenance.replace(self.found(pk), [self.parsed(Replacing)["node"]], actor=self.user))
+        return filed_reply(
+            maintenance.replace(self.found(pk), [self.parsed(Replacing)["node"]], actor=self.user)
+        )
 
 
 class MoveActions(ListingEndpoint):
+    lists = ("moves",)
+
     @extend_schema(request=Moving, responses=FILED)
     def create(self, request: Call) -> Response:
         given, pools = self.parsed(Moving), transfers.pools_for(self.user)
@@ -73,7 +70,7 @@ class MoveActions(ListingEndpoint):
             if (pool := pools.filter(key=given[side]).first()) is None:
                 raise Invalid({side: [f"You have no pool {given[side]}."]})
             given[side] = pool
-        return _filed(transfers.move(**given, actor=self.user))
+        return filed_reply(transfers.move(**given, actor=self.user))
 
     @extend_schema(request=None, responses=dict)
     @action(["POST"], detail=True)
@@ -96,13 +93,11 @@ class MoveActions(ListingEndpoint):
     @extend_schema(request=None, responses=FILED)
     @action(["POST"], detail=True, url_path="turn-back")
     def turn_back(self, request: Call, pk: int) -> Response:
-        return _filed(stuck.turn_back([self.found(pk).pk], actor=self.user))
+        return filed_reply(stuck.turn_back([self.found(pk).pk], actor=self.user))
 
 
 class RequestActions(ListingEndpoint):
-    def row(self, pk: int) -> Row:
-        row = super().row(pk)
-        return row | {"awaited": policy.still_awaited(Request.objects.defer("specs").get(pk=pk))}
+    lists = ("requests",)
 
     @extend_schema(request=Swapping, responses=dict)
     @action(["POST"], detail=True)
@@ -110,20 +105,10 @@ class RequestActions(ListingEndpoint):
         transfers.swap(self.found(pk), **self.parsed(Swapping), actor=self.user)
         return self.retrieve(request, pk)
 
-    @extend_schema(request=None, responses=FILED)
-    @action(["POST"], detail=True)
-    def undo(self, request: Call, pk: int) -> Response:
-        return _filed(history.undo(self.found(pk), actor=self.user))
-
-
-class Versioned(ListingEndpoint):
-    @extend_schema(responses=dict)
-    @action(["GET"], detail=True)
-    def versions(self, request: Call, pk: int) -> Response:
-        return Response({"results": history.versions(self.found(pk), self.user)})
-
 
 class Availability(Endpoint):
+    prefix = "availability"
+
     @extend_schema(operation_id="availability_retrieve", parameters=[availability.Question], responses=dict)
     def list(self, request: Call) -> Response:
         asked = availability.Question().run_validation(request.query_params.dict())
@@ -131,6 +116,8 @@ class Availability(Endpoint):
 
 
 class Usage(Endpoint):
+    prefix = "usage"
+
     @extend_schema(operation_id="usage_retrieve", parameters=[usage.Question], responses=dict)
     def list(self, request: Call) -> HttpResponseBase:
         asked = usage.Question().run_validation(request.query_params)
@@ -138,11 +125,3 @@ class Usage(Endpoint):
         if asked["format"] == "csv":
             return usage.as_csv(rows)
         return Response({"count": len(rows), "next": None, "results": rows})
-
-
-extend("pools", PoolActions)
-extend("moves", MoveActions)
-extend("requests", RequestActions)
-for kind in record_kinds():
-    extend(kind.plural, Versioned)
-standalone |= {"availability": Availability, "usage": Usage}

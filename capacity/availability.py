@@ -11,7 +11,7 @@ from core.specs import Values
 from nodes import needs, spans
 from nodes.models import Pool
 from nodes.platforms import platforms
-from nodes.pools import Moment
+from nodes.specs import Moment
 from nodes.stock import Stock, candidates
 from sync.models import Target
 from tenants import access
@@ -31,7 +31,7 @@ class Question(needs.NeedsSpec):
 
 
 def answer(asked: Values, user: User) -> Values:
-    targets = Target.objects.filter(name=asked["target"], removed=False, type__in=platforms)
+    targets = Target.objects.filter(name=asked["target"], removed=False, type__in=platforms())
     if (target := targets.first()) is None:
         raise Invalid({"target": [f"There is no target with nodes named {asked['target']}."]})
     now = timezone.now()

@@ -1,8 +1,8 @@
 from collections.abc import Collection, Iterator
 
-from core import kinds
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.kinds import Kind, Owner
 from core.specs import HostList, Name, Spec, Values
 from core.text import brief, counted
 from nodes.models import Pool
@@ -17,13 +17,12 @@ class EvictionSpec(Spec):
     nodes = HostList(required=False, allow_blank=True, help_text="By default, all that it is giving back.")
 
 
-@kinds.register
-class EvictionKind(kinds.Kind):
+class EvictionKind(Kind):
     """End the work that keeps a pool from giving its nodes back. Only an admin can approve it."""
 
     name, plural = "eviction", "evictions"
     spec = EvictionSpec
-    owner = kinds.Owner.EITHER
+    owner = Owner.EITHER
     order = 45  # after pools, so that one request can shrink a pool and evict
 
     def current(self, keys: Collection[str]) -> dict[str, Values]:

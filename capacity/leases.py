@@ -6,34 +6,23 @@ from functools import partial
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
-from rest_framework import serializers
 
 from approvals import actions
 from approvals.models import Request, Revision
 from core import audit
 from core.errors import Conflict
 from core.models import Site, User
-from core.specs import Spec, Values
-from core.text import brief
-from nodes import claims, spans
+from core.specs import Values
+from core.text import brief, stamp
+from nodes import claims
 from nodes.models import FOREVER, Claim, Pool
 from nodes.platforms import Members
-from sync.ledger import follow_up
+from sync.follow_ups import follow_up
+from sync.hooks import EngineHooks
 from sync.rendering import render
+from sync.specs import GRACE_HOURS
 
-GRACE_HOURS = 72
 UNFINISHED = Pool.objects.filter(removed=False, expired=False)
-
-
-class GraceSpec(Spec):
-    grace_hours = serializers.IntegerField(
-        label="Grace (hours)",
-        min_value=0,
-        max_value=24 * 365,
-        required=False,
-        help_text=f"How long a pending renewal keeps a pool's nodes past its end. By default, {GRACE_HOURS}.",
-        style={"advanced": True},
-    )
 
 
 def _end_in(spec: Values | None) -> datetime:
@@ -82,12 +71,13 @@ def renew(pool: Pool, ends: datetime | None = None, *, actor: User) -> Request:
         return actions.file([spec], f"Renew {pool.key}.", actor=actor)
 
 
-def keep_time() -> None:
-    if any(_work(timezone.now())):
-        with Site.lock():
-            for act in list(_work(timezone.now())):
-                act()
-            follow_up()
+class Leases(EngineHooks):
+    def tick(self) -> None:
+        if any(_work(timezone.now())):
+            with Site.lock():
+                for act in list(_work(timezone.now())):
+                    act()
+                follow_up()
 
 
 def _work(now: datetime) -> Iterator[partial[None]]:
@@ -116,9 +106,7 @@ def _start(pool: Pool) -> None:
 def _end(pool: Pool) -> None:
     Pool.objects.filter(pk=pool.pk).update(expired=True)
     claims.release(pool, list(Members(pool).wanted.values()), drain=True)
-    text = (
-        f"The lease of {pool.key} ended at {spans.stamp(pool.until)}. Idle nodes go back, and the data stays."
-    )
+    text = f"The lease of {pool.key} ended at {stamp(pool.until)}. Idle nodes go back, and the data stays."
     audit.log("pool.ended", pool, text, actor=None)
     _render(pool)
 

@@ -4,10 +4,11 @@ from django.db.models import Case, Q, QuerySet, When
 from django.utils import timezone
 
 from capacity.models import Move
-from core import listing
-from core.listing import Column, Filter, Params, Row
+from core.listing import Column, Filter, Listing, Params, Row
 from core.models import User
+from core.pages import Link, ListPage, admins, approvers
 from nodes.models import Pool
+from sync.listings import target_filter
 from tenants import access
 
 STUCK_AFTER = timedelta(hours=4)
@@ -28,8 +29,7 @@ def _by_pools(name: str, lookup: str) -> Filter:
     return Filter(name, either_side)
 
 
-@listing.register
-class Moves(listing.Listing):
+class Moves(Listing):
     name = "moves"
     columns = (
         Column("id", int),
@@ -53,13 +53,25 @@ class Moves(listing.Listing):
             ),
             ("open", "stuck"),
         ),
-        Filter("target", "pool__target__name"),
+        target_filter("pool__target__name"),
         _by_pools("pool_id", "pk"),
         _by_pools("request", "requests"),
         Filter("node_id"),
     )
     searched = ("node__name",)
     ordering = "-id"
+    page = ListPage(
+        order=6,
+        hidden=("node_id",),
+        empty="A move takes a node from one platform to another: drained, re-provisioned and handed over.",
+        buttons=[Link("Move nodes", "move")],
+        bulk=[
+            Link("Confirm", "confirm-moves", who=approvers),
+            Link("Retry", "retry-moves", who=approvers),
+            Link("Turn back", "turn-back", who=approvers),
+            Link("Force", "force", who=admins),
+        ],
+    )
 
     def visible(self, user: User) -> QuerySet:
         overdue = When(stage__in=Move.OPEN, since__lt=timezone.now() - STUCK_AFTER, then=True)

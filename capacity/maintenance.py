@@ -16,13 +16,20 @@ from core.models import User
 from core.text import brief
 from nodes import needs, spans
 from nodes.models import Claim, Pool
-from nodes.platforms import Members, platforms
+from nodes.platforms import Members, platform
 from nodes.stock import Candidate, Stock, candidates
+from sync.hooks import EngineHooks
 
 CLAIMED = Claim.objects.filter(state__in=Claim.WANTED, node__sightings__target=F("pool__target"))
 
 
-def review(changes: list[Change], draft: Draft) -> None:
+class Maintenance(EngineHooks):
+    def review(self, kind: str, changes: list[Change], draft: Draft) -> None:
+        if kind == "node":
+            _warn_holders(changes, draft)
+
+
+def _warn_holders(changes: list[Change], draft: Draft) -> None:
     broken = {
         c.record.pk: c for c in changes if c.alters("maintenance") and (c.after or {}).get("maintenance")
     }
@@ -60,7 +67,7 @@ def replacements(pool: Pool, names: Collection[str]) -> dict[Candidate, Candidat
 
 def replace(pool: Pool, names: Collection[str], *, actor: User) -> Request:
     """File the request that swaps these nodes of a pool for like ones."""
-    if platforms[pool.target.type].follows(pool) is not None:
+    if platform(pool.target.type).follows(pool) is not None:
         raise Conflict(f"{pool.target.name} itself decides which nodes {pool.key} has.")
     if not names or not Members(pool).wanted.keys() >= set(names):
         raise Invalid({"node": [f"Name a node that {pool.key} has."]})

@@ -10,14 +10,17 @@ from capacity import parking
 from capacity.models import Move
 from core import audit, bulk, hostlist
 from core.changes import Change, Draft
+from core.models import Record
 from core.specs import Values
 from core.text import brief, counted
+from core.wants import Want
 from nodes import claims
+from nodes.hooks import NodeHooks
 from nodes.models import Claim, Pool, Sighting
-from nodes.platforms import Resize, platforms
+from nodes.platforms import Resize, platform
 from nodes.stock import Stock, candidates
 from sync import steps
-from sync.types import Want, renderer
+from sync.hooks import EngineHooks
 
 Stage = Move.Stage
 OPEN = Move.objects.filter(stage__in=Move.OPEN)
@@ -39,12 +42,22 @@ def _up(move: Move, seen: Seen) -> bool:
 
 def _running(move: Move, seen: Seen) -> bool:
     target = move.pool.target
-    return _up(move, seen) and platforms[target.type].runs(seen[move.node_id][target.pk].state)
+    return _up(move, seen) and platform(target.type).runs(seen[move.node_id][target.pk].state)
 
 
-def gate(due: QuerySet[Claim]) -> tuple[set[int], set[int]]:
-    touched = _cancel() | _begin(due)
-    return set(OPEN.values_list("claim", flat=True)), touched
+class Moves(NodeHooks, EngineHooks):
+    def review_resize(self, change: Change, resize: Resize, draft: Draft) -> None:
+        _review(change, resize, draft)
+
+    def hold_back(self, due: QuerySet[Claim]) -> tuple[set[int], set[int]]:
+        touched = _cancel() | _begin(due)
+        return set(OPEN.values_list("claim", flat=True)), touched
+
+    def advance(self) -> set[int]:
+        return _progress()
+
+    def render(self, record: Record) -> Iterable[Want]:
+        return _steps(record) if isinstance(record, Pool) else ()
 
 
 def _cancel() -> set[int]:
@@ -61,7 +74,7 @@ def _begin(due: QuerySet[Claim]) -> set[int]:
     fresh = due.filter(Exists(shared) | Exists(parked), ~Exists(parking.HELD), move=None)
     moves: list[Move] = []
     for pool in Pool.objects.filter(pk__in=fresh.values("pool")).order_by("pk"):
-        if platforms[pool.target.type].follows(pool) is None:  # else the target chose nodes that it has
+        if platform(pool.target.type).follows(pool) is None:  # else the target chose nodes that it has
             moves += _planned(pool, fresh.filter(pool=pool))
     Move.objects.bulk_create(moves)
     return parking.set_parked([pk for move in moves for pk in move.parked], True) | _concerned(moves)
@@ -100,7 +113,7 @@ def _concerned(moves: list[Move]) -> set[int]:
     return {move.pool_id for move in moves}.union(bulk.among(targets, "node", [m.node_id for m in moves]))
 
 
-def progress() -> set[int]:
+def _progress() -> set[int]:
     """Take each move one stage on, at most: the next depends on what this one renders."""
     if not OPEN.exists():
         return set()
@@ -167,8 +180,7 @@ def _step_name(move: Move) -> str:
     return f"provision-{move.announced_at:%Y%m%d%H%M%S%f}"
 
 
-@renderer("pool")
-def render(pool: Pool) -> Iterator[Want]:
+def _steps(pool: Pool) -> Iterator[Want]:
     announced = pool.arrivals.filter(stage=Stage.PROVISIONING).values("announced_at")
     # A step goes on naming the nodes that have arrived, since a change of text would announce it again.
     moves = list(
@@ -192,10 +204,10 @@ def render(pool: Pool) -> Iterator[Want]:
         )
 
 
-def review(change: Change, resize: Resize, draft: Draft) -> None:
+def _review(change: Change, resize: Resize, draft: Draft) -> None:
     """Name each node that will be moved: it is part of what the approver decides."""
     pool = change.record
-    if not resize.added or platforms[pool.target.type].follows(pool) is not None:
+    if not resize.added or platform(pool.target.type).follows(pool) is not None:
         return
     added = {one.pk for one in resize.added}
     booked = pool.target.sightings.filter(node__claims__pool=pool, node__claims__state=Claim.State.BOOKED)

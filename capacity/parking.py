@@ -1,16 +1,19 @@
 """A node serves one platform at a time. On the others that offer it, it is parked: closed to all work."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from capacity.models import Move
 from core import bulk
+from core.models import Record
+from core.wants import Want
+from nodes.hooks import NodeHooks
 from nodes.models import Claim, Sighting
-from nodes.platforms import Parked, platforms
+from nodes.platforms import Parked, platform
+from sync.hooks import EngineHooks
 from sync.models import Contribution, Status, Target
-from sync.types import Want, renderer
 
 HELD = Claim.objects.filter(state=Claim.State.HELD, node=OuterRef("node"))
 ON_SEVERAL = (
@@ -39,9 +42,13 @@ def unsettled(record_id: int) -> set[int]:
     return _nodes_in(Contribution.objects.filter(record=record_id).exclude(resource__status=Status.LIVE))
 
 
-def follow_claims() -> set[int]:
-    """Open held nodes where their pools are, and close them wherever else they have since been offered."""
-    return set_parked(list(TO_CLOSE.all()), True) | set_parked(list(_arrived()), False)
+class Parking(NodeHooks, EngineHooks):
+    def advance(self) -> set[int]:
+        """Open held nodes where their pools are, and close them wherever else they are offered."""
+        return set_parked(list(TO_CLOSE.all()), True) | set_parked(list(_arrived()), False)
+
+    def render(self, record: Record) -> Iterable[Want]:
+        return _park(record) if isinstance(record, Target) else ()
 
 
 def _arrived() -> Iterator[int]:
@@ -54,17 +61,16 @@ def _arrived() -> Iterator[int]:
         by_pool[pool_id, type][node_id] = pk
     for (pool_id, type), sightings in by_pool.items():
         ready = set(sightings)
-        if platforms[type].parks_until_assigned:
+        if platform(type).parks_until_assigned:
             ready &= _nodes_in(Contribution.objects.filter(record=pool_id)) - unsettled(pool_id)
         yield from map(sightings.__getitem__, ready)
 
 
-@renderer("target")
-def render(target: Target) -> Iterator[Want]:
+def _park(target: Target) -> Iterator[Want]:
     parked = target.sightings.filter(parked=True, missing_since=None, reserved="")
     if rows := list(parked.order_by("name").values_list("node", "name")):
         in_pool = Claim.objects.filter(state=Claim.State.RELEASING, pool__target=target)
         leaving = Move.objects.filter(stage__in=Move.LEAVING).exclude(pool__target=target)
         pooled, moving = (set(rows.values_list("node", flat=True)) for rows in (in_pool, leaving))
         nodes = [Parked(node_id, name, node_id in pooled, node_id in moving) for node_id, name in rows]
-        yield from platforms[target.type].park(target, nodes)
+        yield from platform(target.type).park(target, nodes)

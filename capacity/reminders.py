@@ -9,28 +9,33 @@ from capacity.leases import UNFINISHED
 from capacity.models import Notice
 from core import audit
 from core.models import Site
-from nodes import claims, spans
+from core.text import stamp
+from nodes import claims
 from nodes.models import Claim, Pool
+from sync.hooks import EngineHooks
 
 AHEAD = (timedelta(days=1), timedelta(days=7))
 LEEWAY = timedelta(minutes=5)  # idle nodes change hands well within this
 RELEASING = Claim.objects.filter(state=Claim.State.RELEASING)
 
 
-def remind() -> None:
-    if not (news := list(_news(timezone.now()))):
-        return
-    told = set(Notice.objects.filter(pool__in={pool for pool, *_ in news}).values_list("pool", "occasion"))
-    for pool, action, occasion, text in news:
-        if (pool.pk, occasion := f"{action} {occasion}") not in told:
-            with Site.lock():
-                if Notice.objects.get_or_create(pool=pool, occasion=occasion)[1]:
-                    audit.log(action, pool, text, actor=None, url=pool.get_absolute_url())
+class Reminders(EngineHooks):
+    def tick(self) -> None:
+        if not (news := list(_news(timezone.now()))):
+            return
+        told = set(
+            Notice.objects.filter(pool__in={pool for pool, *_ in news}).values_list("pool", "occasion")
+        )
+        for pool, action, occasion, text in news:
+            if (pool.pk, occasion := f"{action} {occasion}") not in told:
+                with Site.lock():
+                    if Notice.objects.get_or_create(pool=pool, occasion=occasion)[1]:
+                        audit.log(action, pool, text, actor=None, url=pool.get_absolute_url())
 
 
 def _news(now: datetime) -> Iterator[tuple[Pool, str, str, str]]:
     for pool in UNFINISHED.filter(started=True, ends__range=(now, now + AHEAD[-1])):
-        ends, left = spans.stamp(pool.until), pool.until - now
+        ends, left = stamp(pool.until), pool.until - now
         if left <= (pool.until - (pool.starts or pool.updated_at)) / 2 or left <= AHEAD[0] / 24:
             days = next(ahead.days for ahead in AHEAD if left <= ahead)
             yield (
@@ -42,7 +47,7 @@ def _news(now: datetime) -> Iterator[tuple[Pool, str, str, str]]:
     if not RELEASING.exists():
         return
     for pool in Pool.objects.filter(expired=True, ends__lt=now - LEEWAY, pk__in=RELEASING.values("pool")):
-        ends = spans.stamp(pool.until)
+        ends = stamp(pool.until)
         yield pool, "pool.overdue", ends, f"The lease ended at {ends}, and some nodes have not gone back."
     late = claims.kept_waiting().filter(starts__lt=now - LEEWAY).exclude(pool__starts__gt=now - LEEWAY)
     for pool in Pool.objects.filter(pk__in=late.values("pool")):

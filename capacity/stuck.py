@@ -16,7 +16,7 @@ from core.models import Site, User
 from core.text import brief
 from nodes.models import Claim, Pool
 from sync import actions as syncing
-from sync.ledger import follow_up
+from sync.follow_ups import follow_up
 from sync.models import Target
 from sync.rendering import render
 from tenants import access

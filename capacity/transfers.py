@@ -5,14 +5,14 @@ from collections.abc import Collection
 from django.db.models import QuerySet
 
 from approvals import actions
-from approvals.models import Request, Revision
+from approvals.models import Request
 from core import hostlist
 from core.errors import Conflict, Invalid
 from core.models import Site, User
 from core.specs import Values
 from core.text import brief
 from nodes.models import Pool, Sighting
-from nodes.platforms import Members, platforms
+from nodes.platforms import Members, platform
 from nodes.pools import spelt
 from tenants import access
 
@@ -26,7 +26,7 @@ def resized(pool: Pool, gained: Collection[str] = (), lost: Collection[str] = ()
     if "nodes" in pool.spec:
         listed = {*hostlist.expand(pool.spec["nodes"]), *gained}.difference(lost)
         return pool.identity | {"nodes": hostlist.fold(listed)}
-    demands = platforms[pool.target.type].demands(pool)
+    demands = platform(pool.target.type).demands(pool)
     counts = {field: count for field, count, _ in demands}
     sorts = {
         name: field for field, _, among in demands[::-1] for name in among.values_list("name", flat=True)
@@ -90,21 +90,10 @@ def _idlest(source: Pool, destination: Pool, own: dict[str, int], count: int) ->
     if not 0 < count <= len(own):
         raise Invalid({"count": [f"Name the nodes, or give a count from 1 to {len(own):,}."]})
     usable = Sighting.objects.filter(target=destination.target, offered=True, node__maintenance="")
-    known, busy = set(usable.values_list("node", flat=True)), platforms[source.target.type].busy(source)
+    known, busy = set(usable.values_list("node", flat=True)), platform(source.target.type).busy(source)
     last_first = sorted(own, key=hostlist.natural_key, reverse=True)
     chosen = sorted(last_first, key=lambda name: (own[name] not in known, name in busy))[:count]
     return sorted(chosen, key=hostlist.natural_key)
-
-
-def invert(revision: Revision, spec: Values) -> tuple[Values, str]:
-    """Undoing a change to a pool by count takes back the very nodes that it named."""
-    if "count" not in spec:
-        return spec, ""
-    after = revision.after or {}
-    named = {"include": after.get("exclude"), "exclude": after.get("include")}
-    regrows = not named["include"] and spec["count"] > after.get("count", spec["count"])
-    loss = f"The pool {revision.key} may get other nodes than those that it gave back." if regrows else ""
-    return spec | {field: names for field, names in named.items() if names}, loss
 
 
 def swappable(request: Request) -> dict[str, int]:

@@ -6,7 +6,6 @@ from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from approvals import history, visibility
 from approvals.models import Request
 from capacity import forms, leases, maintenance, stuck, transfers, usage
 from capacity.pictures import fleet, hours, timeline
@@ -108,15 +107,6 @@ def swap(request: Visit, pk: int) -> HttpResponseBase:
 
 
 @pages.view
-def undo(request: Visit, pk: int) -> HttpResponseBase:
-    asked = get_object_or_404(visibility.requests_for(request.user), pk=pk)
-    _, losses = history.inverse(asked, request.user)
-    text = " ".join(["This files the opposite request, which is approved like any other.", *losses[:20]])
-    act = partial(history.undo, asked, actor=request.user)
-    return ask(request, f"Undo {asked}", act, text=text, subjects=[asked.summary], button="Send request")
-
-
-@pages.view
 def fleet_map(request: Visit) -> HttpResponseBase:
     access.require_approver(request.user)
     view, rack, only = request.GET.get("by"), request.GET.get("rack"), request.GET.get("only", "")
@@ -128,7 +118,9 @@ def fleet_map(request: Visit) -> HttpResponseBase:
 
 
 def bookings(request: Visit) -> HttpResponseBase:
-    targets = sorted(Target.objects.filter(type__in=platforms, removed=False).values_list("name", flat=True))
+    targets = sorted(
+        Target.objects.filter(type__in=platforms(), removed=False).values_list("name", flat=True)
+    )
     weeks = next((weeks for weeks in timeline.WEEKS if str(weeks) == request.GET.get("weeks")), 13)
     target = next((name for name in targets if name == request.GET.get("target")), "")
     context = {

@@ -1,6 +1,5 @@
 """What every API route shares: JSON, errors, and lists built from a `Listing`."""
 
-from collections import defaultdict
 from datetime import datetime
 from typing import Any, cast
 
@@ -66,6 +65,7 @@ PAGING = Paging()  # building one takes longer than using it
 
 
 class Endpoint(viewsets.ViewSet):
+    prefix = ""  # of its routes, unless it belongs to a list
     renderer_classes = [JSONRenderer]
     content_negotiation_class = AlwaysJSON
     lookup_value_converter = "int"
@@ -87,7 +87,14 @@ class Endpoint(viewsets.ViewSet):
 
 
 class ListingEndpoint(Endpoint):
+    """The routes of a list. A subclass adds actions to the lists that it names."""
+
+    lists: tuple[str, ...] = ()
     listing: Listing
+
+    @classmethod
+    def applies_to(cls, listing: Listing) -> bool:
+        return listing.name in cls.lists
 
     def list(self, request: Request) -> HttpResponseBase:
         params = request.query_params
@@ -121,13 +128,15 @@ def csv_response(listing: Listing, queryset: QuerySet, user: User, params: Any) 
     return StreamingHttpResponse(lines, content_type="text/csv; charset=utf-8", headers=headers)
 
 
-_extensions: dict[str, list[type[ListingEndpoint]]] = defaultdict(list)
-standalone: dict[str, type[Endpoint]] = {}  # routes that are not lists, by prefix
+class Endpoints(list[type[Endpoint]]):
+    def add(self, *parts: type[Endpoint]) -> None:
+        self.extend(parts)
+
+    def of(self, listing: Listing) -> list[type[ListingEndpoint]]:
+        return [part for part in self if issubclass(part, ListingEndpoint) and part.applies_to(listing)]
 
 
-def extend(name: str, actions: type[ListingEndpoint]) -> None:
-    """Add actions to the route of a list. Each app's `api` module is loaded by itself."""
-    _extensions[name].append(actions)
+endpoints = Endpoints()
 
 
 def endpoint_for(listing: Listing) -> type[ListingEndpoint]:
@@ -146,5 +155,9 @@ def endpoint_for(listing: Listing) -> type[ListingEndpoint]:
         retrieve=extend_schema(responses=row),
     )
     return described(
-        type(f"{name}Endpoint", (*_extensions[listing.name], ListingEndpoint), {"listing": listing})
+        type(
+            f"{name}Endpoint",
+            (*endpoints.of(listing), ListingEndpoint),
+            {"listing": listing, "prefix": listing.name},
+        )
     )

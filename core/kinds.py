@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 from enum import Enum
-from functools import cache
 
 from core.changes import Change, Draft
+from core.registry import Registry
 from core.specs import Spec, Values, as_json
 
 
@@ -23,28 +23,18 @@ class Kind:
     owner = Owner.SITE
     order = 50  # a request puts lower kinds first, and removes them last
     key_fields: tuple[str, ...] = ("tenant", "name")  # those that `key` reads
-    admin_fields: tuple[str, ...] = ("adopt",)  # only an admin may set these
     fixed_fields: tuple[str, ...] = ()  # these can't change once the record exists
-    variant_field = ""  # the field that decides which extensions apply
-
-    def __init__(self) -> None:
-        self.extensions: list[tuple[type[Spec], str | None]] = []
-
-    def extend(self, fields: type[Spec], variant: str | None = None) -> None:
-        """Add fields to every spec of this kind, or to those of one variant."""
-        self.extensions.append((fields, variant))
+    variant_field = ""  # where a kind has several specs, the field that picks one
 
     def variant(self, values: Values) -> str:
         return str(values.get(self.variant_field, ""))
 
-    def variants(self) -> list[str]:
-        return sorted({variant for _, variant in self.extensions if variant})
+    def variants(self) -> dict[str, type[Spec]]:
+        """Each variant's spec, by the variant's name."""
+        return {}
 
     def spec_for(self, values: Values) -> type[Spec]:
-        return self.variant_spec(self.variant(values))
-
-    def variant_spec(self, variant: str) -> type[Spec]:
-        return _combined(self.spec, *(spec for spec, only in self.extensions if only in (None, variant)))
+        return self.variants().get(self.variant(values), self.spec)
 
     def tenant_name(self, given: Values) -> str:
         return "" if self.owner is Owner.SITE else str(given.get("tenant") or "")
@@ -76,6 +66,10 @@ class Kind:
         """Further removals that this one brings with it."""
         return []
 
+    def invert(self, key: str, after: Values, spec: Values) -> tuple[Values, str]:
+        """Adjust the `spec` that undoes a change. Also returns a sentence on what it can't restore."""
+        return spec, ""
+
     def put(self, changes: list[Change], draft: Draft) -> None:
         raise NotImplementedError
 
@@ -86,14 +80,4 @@ class Kind:
         """Check and describe the outcome, once every change of the request has been made."""
 
 
-@cache
-def _combined(*specs: type[Spec]) -> type[Spec]:
-    return type(specs[0].__name__, specs, {})
-
-
-kinds: dict[str, Kind] = {}
-
-
-def register(kind: type[Kind]) -> type[Kind]:
-    kinds[kind.name] = kind()
-    return kind
+kinds = Registry[Kind]()

@@ -1,6 +1,6 @@
 """One description of a list serves its page, its API route and its CSV export."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, product
@@ -15,6 +15,8 @@ from core import tables
 from core.bulk import among, batched
 from core.errors import Invalid
 from core.models import User
+from core.pages import ListPage
+from core.registry import Registry
 
 Row = dict[str, Any]
 Params = Mapping[str, str]
@@ -29,6 +31,7 @@ class Column:
     type: type = str
     source: str | None = ""
     sorted_by: str = ""  # another path, where the source's own order would be wrong
+    link: Callable[[Any], str] | None = None  # gives the page that a value leads to
 
     @property
     def label(self) -> str:
@@ -53,6 +56,7 @@ class Filter:
     name: str
     by: str | Callable[[QuerySet, str, User], QuerySet] = ""
     choices: Sequence[str] = ()
+    suggestions: Callable[[User], Iterable[str]] | None = None  # offered in pages; any other value works too
 
     def apply(self, queryset: QuerySet, value: str, user: User) -> QuerySet:
         if self.choices and value not in self.choices:
@@ -71,6 +75,7 @@ class Listing:
     filters: Sequence[Filter] = ()
     searched: Sequence[str] = ("name",)
     ordering = "id"
+    page = ListPage()
 
     @property
     def title(self) -> str:
@@ -129,9 +134,4 @@ def _cell(value: Any) -> Any:
     return (orjson.dumps(value).decode() if value else "") if isinstance(value, (dict, list)) else value
 
 
-listings: dict[str, Listing] = {}
-
-
-def register(listing: type[Listing]) -> type[Listing]:
-    listings[listing.name] = listing()
-    return listing
+listings = Registry[Listing]()

@@ -6,6 +6,7 @@ from typing import ClassVar
 from django.contrib.auth.models import AbstractUser
 from django.db import models, transaction
 from django.db.migrations.recorder import MigrationRecorder
+from django.urls import reverse
 from django.utils import timezone
 
 from core.errors import Conflict
@@ -99,7 +100,7 @@ class Record(models.Model):
         return f"{self.kind} {self.key}"
 
     def get_absolute_url(self) -> str:
-        return f"/records/{self.pk}/"
+        return reverse("record", args=[self.pk])
 
 
 class Event(models.Model):

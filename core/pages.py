@@ -1,19 +1,17 @@
-"""What apps add to the pages: panels, buttons, links, and how their lists are shown.
+"""What apps add to the pages: routes, panels, buttons and links, and how their lists are shown."""
 
-Each app does so in its own `pages.py`, whose `urlpatterns` are served too.
-"""
-
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import wraps
-from typing import Any, TypeVar
+from functools import cached_property, partial, wraps
+from types import ModuleType
+from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
+from django.urls import URLPattern, URLResolver, reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.middleware import HtmxDetails
 
@@ -22,9 +20,9 @@ from core.models import User
 
 Context = dict[str, Any]
 Audience = Callable[[User], bool]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-SECTIONS = ("", "Tenancy", "Fleet", "Site", "You")
+SECTIONS = ("", "Tenancy", "Fleet", "Site", "You")  # of the navigation
+NEW_REQUEST = "New request"  # the section of forms that ask for several records at once
 
 
 class Visit(HttpRequest):
@@ -76,76 +74,27 @@ def on_this_site(request: HttpRequest, url: str | None) -> str:
     return url if url and is_ours and url.startswith(("/", "http")) else "/"
 
 
-@dataclass(frozen=True)
-class Panel:
-    template: str
-    context: Callable[[Any, User], Context | None]
-    order: int
-    side: bool
-
-
-_panels: dict[str, list[Panel]] = defaultdict(list)
-_buttons: dict[str, list[Callable[[Any, User], Mapping[str, str]]]] = defaultdict(list)
-
-
-def panel(
-    place: str, template: str, *, order: int = 50, side: bool = False
-) -> Callable[[Function], Function]:
-    """Register `(subject, user) -> context or None` for a card on the pages of one place.
-
-    A place is a kind's name, "record" for all kinds, "node", "request", "home" or "KIND form".
-    """
-
-    def register(context: Function) -> Function:
-        _panels[place].append(Panel(template, context, order, side))
-        return context
-
-    return register
-
-
-def buttons(place: str) -> Callable[[Function], Function]:
-    """Register `(subject, user) -> {label: URL}` for links beside the heading of a place's pages."""
-
-    def register(links: Function) -> Function:
-        _buttons[place].append(links)
-        return links
-
-    return register
-
-
-def furnish(request: Visit, subject: Any, *places: str) -> Context:
-    """The panels and buttons of a page."""
-    found: Context = {"panels": [], "side_panels": [], "buttons": {}}
-    for one in sorted((one for place in places for one in _panels[place]), key=lambda one: one.order):
-        if (context := one.context(subject, request.user)) is not None:
-            card = render_to_string(one.template, context, request)
-            found["side_panels" if one.side else "panels"].append(card)
-    for place in places:
-        for links in _buttons[place]:
-            found["buttons"] |= links(subject, request.user)
-    return found
+def url(route: str, *args: object, **query: object) -> str:
+    return reverse(route, args=args, query=query)
 
 
 @dataclass(frozen=True)
 class Link:
+    """An entry of the navigation, a button on a list's page, or a card on the "New request" page."""
+
     title: str
-    url: str
+    route: str
     section: str = ""
     who: Audience = everyone
     order: int = 50
-    count: Callable[[User], int] | None = None  # of what waits for this person there
+    args: tuple[str, ...] = ()
+    query: Mapping[str, str] = field(default_factory=dict)
+    count: Callable[[User], int] | None = None  # how much waits there for this person
+    text: str = ""  # of a card
 
-
-links: list[Link] = []
-
-
-def link(title: str, url: str, section: str = "", who: Audience = everyone, **more: Any) -> None:
-    links.append(Link(title, url, section, who, **more))
-
-
-# Forms that ask for several records at once, for the "New request" page: by title, the URL, a sentence
-# and, if it is not for everyone, an `Audience`.
-starters: dict[str, tuple[Any, ...]] = {}
+    @cached_property
+    def url(self) -> str:
+        return url(self.route, *self.args, **self.query)
 
 
 @dataclass
@@ -156,8 +105,9 @@ class ListPage:
     who: Audience = everyone
     order: int = 50
     title: str = ""
-    hidden: Collection[str] = ()
-    link: str = ""  # a row's page, formatted with the row
+    hidden: tuple[str, ...] = ()
+    row_route: str = ""  # the route of a row's page
+    row_id: str = "id"  # the column that this route takes
     linked: str = ""  # the column that leads there, by default the first
     searchable: bool = True  # by the search box, if its rows have pages
     empty: str = ""  # what to do when there are no rows
@@ -165,10 +115,63 @@ class ListPage:
     bulk: list[Link] = field(default_factory=list)  # each is opened with `?selected=ID&selected=ID`
 
 
-lists: dict[str, ListPage] = defaultdict(ListPage)
-# Each names lists that hold nothing for this person, which the navigation then leaves out.
-unused_lists: list[Callable[[User], Collection[str]]] = []
+@dataclass(frozen=True)
+class Panel:
+    """A card on some pages. `context` takes the page's subject and the viewer, and gives None to hide it."""
 
-# By a filter's or a column's name, in whichever list has it.
-filter_choices: dict[str, Callable[[User], Iterable[str]]] = {}
-column_links: dict[str, str] = {}
+    context: Callable[..., Context | None]
+    places: tuple[str, ...]
+    template: str
+    order: int
+    side: bool
+
+
+@dataclass(frozen=True)
+class Buttons:
+    """Links beside a page's heading. `links` takes the subject and the viewer, and gives URLs by label."""
+
+    links: Callable[..., Mapping[str, str]]
+    place: str
+
+
+def panel(template: str, *places: str, order: int = 50, side: bool = False) -> Callable[..., Panel]:
+    """A place is a kind's name, "record" for every kind, "request", "home" or "KIND form"."""
+    return partial(Panel, places=places, template=template, order=order, side=side)
+
+
+def buttons(place: str) -> Callable[..., Buttons]:
+    return partial(Buttons, place=place)
+
+
+class Pages:
+    def __init__(self) -> None:
+        self.urlpatterns: list[URLPattern | URLResolver] = []
+        self.links: list[Link] = []
+        self.panels: list[Panel] = []
+        self.buttons: list[Buttons] = []
+
+    def add(self, *modules: ModuleType) -> None:
+        """Takes each module's `urlpatterns` and `links`, and the panels and buttons that it defines."""
+        for parts in map(vars, modules):
+            self.urlpatterns += parts.get("urlpatterns", ())
+            self.links += parts.get("links", ())
+            self.panels += [part for part in parts.values() if isinstance(part, Panel)]
+            self.buttons += [part for part in parts.values() if isinstance(part, Buttons)]
+
+
+ui = Pages()
+
+
+def page_panels(request: Visit, subject: object, *places: str) -> Context:
+    """The panels and buttons of a page."""
+    found: Context = {"panels": [], "side_panels": [], "buttons": {}}
+    panels = [one for place in places for one in ui.panels if place in one.places]
+    for one in sorted(panels, key=lambda one: one.order):
+        if (context := one.context(subject, request.user)) is not None:
+            card = render_to_string(one.template, context, request)
+            found["side_panels" if one.side else "panels"].append(card)
+    for place in places:
+        for buttons in ui.buttons:
+            if buttons.place == place:
+                found["buttons"] |= buttons.links(subject, request.user)
+    return found

@@ -11,10 +11,16 @@ from core import hostlist
 from core.errors import Invalid
 
 Values = dict[str, Any]
+ADVANCED = {"advanced": True}  # a field with this style is folded away in forms
 
 
 class Spec(serializers.Serializer):
     """A serializer that refuses unknown fields, so that a typing slip never passes for a default."""
+
+    admin_only: set[str] = set()  # the fields that only an admin may set; a subclass adds to them
+
+    def __init_subclass__(cls) -> None:
+        cls.admin_only = cls.admin_only.union(*(getattr(base, "admin_only", ()) for base in cls.__bases__))
 
     def to_internal_value(self, data: Any) -> Values:
         if isinstance(data, Mapping):

@@ -1,12 +1,18 @@
 """Small pieces of wording that messages share."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 from core import hostlist
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def stamp(moment: datetime) -> str:
+    """For stored text, which has no viewer and so no time zone but UTC."""
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def brief(names: Iterable[str], most: int = 300) -> str:

@@ -12,14 +12,13 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.html import format_html
-from django.utils.http import urlencode
 
 from core import pages
 from core.api import csv_response
 from core.errors import Conflict, Forbidden, Invalid, explain
 from core.listing import Column, Listing, Params, Row, listings
 from core.models import User
-from core.pages import Context, Visit
+from core.pages import Context, ListPage, Visit, url
 from core.templatetags.ui import badge, show, words
 
 PAGE_SIZE = 50
@@ -101,7 +100,8 @@ def live(
 
 @pages.view
 def listing(request: Visit, name: str) -> HttpResponseBase:
-    source, shown, user, params = listings[name], pages.lists[name], request.user, request.GET
+    source, user, params = listings[name], request.user, request.GET
+    shown = source.page
     if not shown.who(user):
         raise Forbidden("This list is for the site's staff.")
     if params.get("format") == "csv":
@@ -135,8 +135,8 @@ def excerpt(name: str, user: User, most: int, hidden: Iterable[str] = (), **para
     if not (count := matches.count()):
         return None
     return {
-        "title": pages.lists[name].title or words(name),
-        "url": f"/{name}/?{urlencode(params)}",
+        "title": source.page.title or words(name),
+        "url": url(name, **params),
         "count": count,
         "table": table(source, matches[:most], user, params, hidden),
     }
@@ -148,15 +148,15 @@ def filters(source: Listing, user: User, params: Params, without: Iterable[str] 
         if one.name in without:
             continue
         value, choices = params.get(one.name, ""), list(one.choices)
-        if not choices and one.name in pages.filter_choices:
-            choices = sorted({*pages.filter_choices[one.name](user), value} - {""})
+        if not choices and one.suggestions:
+            choices = sorted({*one.suggestions(user), value} - {""})
         found.append({"name": one.name, "label": words(one.name), "value": value, "choices": choices})
     return {"filters": found, "typed_filters": [one for one in found if not one["choices"]]}
 
 
 def table(source: Listing, queryset: Any, user: User, params: Params, hidden: Iterable[str] = ()) -> Context:
     """Headings and rows. Cells are made here, since a template takes ten times as long over them."""
-    shown = pages.lists[source.name]
+    shown = source.page
     rows = source.rows(queryset, user, params)
     left_out = {"id", *shown.hidden, *hidden}
     ordering = params.get("ordering") or source.ordering
@@ -182,14 +182,15 @@ def table(source: Listing, queryset: Any, user: User, params: Params, hidden: It
         {
             "id": row.get("id"),
             "label": row[columns[0].name],
-            "cells": [_cell(column, row, shown.link if column is columns[0] else "") for column in columns],
+            "cells": [_cell(column, row, shown if column is columns[0] else None) for column in columns],
         }
         for row in rows
     ]
     return {"headings": headings, "rows": lines, "data": rows}
 
 
-def _cell(column: Column, row: Row, link: str) -> str:
+def _cell(column: Column, row: Row, page: ListPage | None) -> str:
+    """`page` is given for the cell that leads to the row's own page."""
     value = row[column.name]
     if isinstance(value, dict):
         value = [f"{name}: {inner}" for name, inner in value.items()]
@@ -200,8 +201,10 @@ def _cell(column: Column, row: Row, link: str) -> str:
     if column.name == "at":  # in a log, the exact time matters
         value = f"{timezone.localtime(value):%Y-%m-%d %H:%M:%S %Z}"
     content = badge(value) if value and column.name in BADGED else show(value)
-    if value and (link := link or pages.column_links.get(column.name, "")):
-        content = format_html('<a href="{}">{}</a>', link.format_map(row), content)
+    if value and page and page.row_route:
+        content = format_html('<a href="{}">{}</a>', url(page.row_route, row[page.row_id]), content)
+    elif value and column.link:
+        content = format_html('<a href="{}">{}</a>', column.link(value), content)
     if column.type in (int, float):
         return format_html('<td class="number">{}</td>', content)
     is_long = isinstance(value, str) and len(value) > UNBROKEN_CELL
@@ -211,8 +214,10 @@ def _cell(column: Column, row: Row, link: str) -> str:
 @pages.view
 def search(request: Visit) -> HttpResponseBase:
     text = request.GET.get("q", "").strip()
-    shown = {name: pages.lists[name] for name in listings}
-    searched = [name for name, one in shown.items() if one.link and one.searchable and one.who(request.user)]
+    shown = {name: source.page for name, source in listings.items()}
+    searched = [
+        name for name, one in shown.items() if one.row_route and one.searchable and one.who(request.user)
+    ]
     results = list(
         filter(None, (excerpt(name, request.user, FOUND_PER_LIST, q=text) for name in searched if text))
     )

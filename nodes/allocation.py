@@ -9,10 +9,10 @@ from django.db.models import F, QuerySet
 from core import bulk, hostlist
 from core.errors import Invalid
 from core.specs import Values
-from core.text import brief, counted
-from nodes import needs, offers, spans
+from core.text import brief, counted, stamp
+from nodes import needs, offers
 from nodes.models import Claim, Node, Pool, Sighting
-from nodes.platforms import platforms
+from nodes.platforms import platform
 from nodes.stock import Candidate, Stock, candidates
 
 
@@ -35,7 +35,7 @@ def choose(pool: Pool, *, privileged: bool, wishes: Wishes | None = None) -> lis
 class Allocator:
     def __init__(self, pool: Pool, privileged: bool, wishes: Wishes) -> None:
         self.pool, self.target, self.privileged, self.wishes = pool, pool.target, privileged, wishes
-        self.platform = platforms[pool.target.type]
+        self.platform = platform(pool.target.type)
         self.stock = Stock.for_pool(pool)
         self.own = set(pool.claims.filter(state__in=Claim.WANTED).values_list("node", flat=True))
 
@@ -186,7 +186,7 @@ class Allocator:
 
     def _when(self, nodes: list[Candidate], count: int, one_rack: bool = False) -> str:
         if starts := self.stock.earliest(nodes, count, one_rack=one_rack):
-            return f"The earliest start at which it can be met is {spans.stamp(starts)}."
+            return f"The earliest start at which it can be met is {stamp(starts)}."
         return "No later start would help, since pools with no end are in the way."
 
 
@@ -196,7 +196,7 @@ def _without(sightings: QuerySet[Sighting], nodes: list[Candidate]) -> QuerySet[
 
 def _refuse_outstaying(stock: Stock, nodes: list[Candidate]) -> None:
     if clashes := {node.name: clash for node in nodes if (clash := stock.clash(node))}:
-        until = spans.stamp(min(clashes.values()).starts)
+        until = stamp(min(clashes.values()).starts)
         text = f"Another pool has booked {brief(clashes)} from {until}. End by then, or do without them."
         raise Invalid({"ends": [text]})
 

@@ -1,4 +1,5 @@
-from core.api import extend
 from sync.api import HoldableEndpoint
 
-extend("nodes", HoldableEndpoint)
+
+class NodeActions(HoldableEndpoint):
+    lists = ("nodes",)

@@ -1,12 +1,14 @@
 """How claims begin, change hands and end. A claim ends only when the target shows that it has."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from core import bulk
+from core.registry import hooks
+from nodes.hooks import NodeHooks
 from nodes.models import Claim, Pool, Sighting
 from nodes.platforms import Resize
 from sync.models import Contribution
@@ -14,11 +16,6 @@ from sync.rendering import render
 
 State = Claim.State
 OCCUPIED = Claim.objects.filter(state__in=Claim.OCCUPYING).values("node")
-
-# Each is shown the claims that are due. It returns the ids of those that must wait, and of records to render.
-gates: list[Callable[[QuerySet[Claim]], tuple[set[int], set[int]]]] = []
-# Each takes what waits at its gate a stage further, and returns the ids of records to render.
-stages: list[Callable[[], set[int]]] = []
 
 
 def release(pool: Pool, node_ids: Collection[int], *, drain: bool = False) -> list[Sighting]:
@@ -80,8 +77,8 @@ def hand_over(pool_ids: Collection[int] | None = None) -> set[int]:
     waiting = set[int]()
     if touched := set(awaited.values_list("pool", flat=True)):
         awaited.update(drain=True)
-    for gate in gates:
-        held_back, records = gate(claims)
+    for hold_back in hooks.of(NodeHooks.hold_back):
+        held_back, records = hold_back(claims)
         waiting, touched = waiting | held_back, touched | records
     rows = (
         claims.filter(~Exists(OCCUPIED.filter(node=OuterRef("node"))))
@@ -110,5 +107,5 @@ def _end_released() -> set[int]:
 
 def advance() -> None:
     """Go as far as what the targets show allows. The caller holds the site lock."""
-    while records := _end_released().union(hand_over(), *(stage() for stage in stages)):
+    while records := _end_released().union(hand_over(), *(stage() for stage in hooks.of(NodeHooks.advance))):
         render(records)

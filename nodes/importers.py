@@ -23,4 +23,4 @@ def read_nodes(data: bytes, target: Target | None, options: dict[str, str]) -> i
     return importing.Imported(specs, [f"row {number}" for number, _ in rows])
 
 
-importing.register(importing.Importer("nodes", "Nodes (CSV or xlsx)", read_nodes))
+NODES = importing.Importer("nodes", "Nodes (CSV or xlsx)", read_nodes)

@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from operator import attrgetter
 
 from django.utils import timezone
 
 from core import audit, bulk
 from core.models import Site
+from core.registry import hooks
 from core.specs import Values
 from core.text import brief
 from nodes import offers
+from nodes.hooks import NodeHooks
 from nodes.models import HARDWARE, Node, Sighting
 from nodes.platforms import Seen
 from sync.drivers.errors import Cause, TargetError
@@ -25,9 +27,6 @@ IDENTIFIERS = ("uuid", "serial")
 PLACEHOLDER = re.compile(
     r"^([0f-]*|none|n/?a|unknown|not .*|to be filled.*|default string|0?123456789.*|03000200-0400-.*)$"
 )
-
-# Each gives, by node id, hardware figures that outrank discovery's. An admin's spec outranks all.
-sources: list[Callable[[Collection[int]], dict[int, Values]]] = []
 
 
 def identifier(text: str) -> str:
@@ -118,7 +117,7 @@ def recompute(node_ids: Collection[int]) -> None:
     newest_first = Sighting.objects.order_by("-pk").values_list("node", "hardware")
     for node_id, hardware in bulk.among(newest_first, "node", node_ids):
         reports[node_id] |= hardware
-    for source in sources:
+    for source in hooks.of(NodeHooks.hardware):
         for node_id, hardware in source(node_ids).items():
             reports[node_id] |= hardware
     nodes = bulk.among(Node.objects.all(), "pk", node_ids)

@@ -1,17 +1,21 @@
 from collections import defaultdict
+from dataclasses import replace
 from datetime import datetime
 
 from django.db.models import Case, F, Q, QuerySet, Value, When
 from django.utils import timezone
 
-from core import hostlist, listing
+from approvals.record_lists import Records
+from core import hostlist
 from core.bulk import among
-from core.listing import Column, Filter, Params, Row
+from core.listing import Column, Filter, Listing, Params, Row
 from core.models import User
+from core.pages import Link, ListPage, admins, approvers
 from nodes import claims
 from nodes.models import Claim, Node, Sighting
-from sync.listings import Records
-from tenants import access, quotas
+from sync.listings import target_filter, target_names
+from tenants import access
+from tenants.listings import TENANT_COLUMN, tenant_names
 
 PHASES = ("booked", "running", "grace", "overdue", "ended")
 OCCUPYING = Claim.objects.filter(state__in=Claim.OCCUPYING)
@@ -56,14 +60,13 @@ def _named(nodes: QuerySet, name: str, user: User) -> QuerySet:
     return nodes.filter(Q(name=name) | Q(pk__in=Sighting.objects.filter(name=name).values("node")))
 
 
-@listing.register
-class Nodes(listing.Listing):
+class Nodes(Listing):
     name = "nodes"
     columns = (
         Column("id", int),
         Column("name", sorted_by="sort_key"),
         Column("state", source=None),
-        Column("tenant", source=None),
+        replace(TENANT_COLUMN, source=None),
         Column("pool", source=None),
         Column("role", source=None),
         Column("rack"),
@@ -78,9 +81,9 @@ class Nodes(listing.Listing):
     )
     filters = (
         Filter("name", _named),
-        _sighted("target", "target__name"),
+        replace(_sighted("target", "target__name"), suggestions=target_names),
         Filter("state", lambda nodes, value, user: nodes.filter(STATES[value]), tuple(STATES)),
-        _claimed("tenant", "tenant_name"),
+        replace(_claimed("tenant", "tenant_name"), suggestions=tenant_names),
         _claimed("pool", "pool__name"),
         _claimed("pool_id", "pool"),
         _sighted("role", "role__iexact"),
@@ -89,6 +92,18 @@ class Nodes(listing.Listing):
         Filter("gpu_model", "gpu_model__icontains"),
     )
     ordering = "name"
+    page = ListPage(
+        order=0,
+        hidden=("names", "offered", "healthy"),
+        row_route="node",
+        empty="Nodes appear once a target is connected. Members see those that their tenants hold.",
+        buttons=[Link("Import nodes", "import", args=("nodes",), who=admins)],
+        bulk=[
+            Link("Ask for a pool", "pool-of", who=approvers),
+            Link("Out of service", "maintain", who=admins),
+            Link("Hold", "hold-nodes", who=approvers),
+        ],
+    )
 
     def visible(self, user: User) -> QuerySet:
         if user.is_approver:
@@ -138,9 +153,7 @@ def _state(row: Row, is_present: bool, is_booked: bool) -> str:
     return "free" if row["offered"] else "not offered"
 
 
-@listing.register
 class Pools(Records):
-    name = "pools"
     own_columns = (
         Column("target", source="target__name"),
         Column("phase"),
@@ -150,7 +163,7 @@ class Pools(Records):
         Column("starts", datetime),
         Column("ends", datetime),
     )
-    own_filters = (Filter("target", "target__name"), Filter("phase", choices=PHASES))
+    own_filters = (target_filter(), Filter("phase", choices=PHASES))
 
     def visible(self, user: User) -> QuerySet:
         releasing = Q(pk__in=Claim.objects.filter(state=Claim.State.RELEASING).values("pool"))
@@ -177,15 +190,3 @@ class Pools(Records):
             names[pool_id].append(name)
         for row in rows:
             row.update(size=len(names[row["id"]]), nodes=hostlist.fold(names[row["id"]]))
-
-
-@listing.register
-class Tenants(Records):
-    name = "tenants"
-    own_columns = (Column("usage", dict, None),)
-
-    def complete(self, rows: list[Row], user: User, params: Params) -> None:
-        super().complete(rows, user, params)
-        used = quotas.usage([row["id"] for row in rows])
-        for row in rows:
-            row["usage"] = {name: used[row["id"]][name] for name in quotas.LIMITS}

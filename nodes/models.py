@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from core.hostlist import NUMBER
@@ -41,7 +42,7 @@ class Node(models.Model):
         return self.name
 
     def get_absolute_url(self) -> str:
-        return f"/nodes/{self.pk}/"
+        return reverse("node", args=[self.pk])
 
 
 class Sighting(models.Model):

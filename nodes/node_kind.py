@@ -1,18 +1,21 @@
 """What an admin says of a node: its hardware, its names on targets, whether it is out of service."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from rest_framework import serializers
 
-from core import bulk, kinds
+from core import bulk
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.kinds import Kind
+from core.registry import hooks
 from core.specs import Spec, Values
 from nodes import inventory
+from nodes.hooks import NodeHooks
 from nodes.models import Claim, Node, Sighting
-from nodes.platforms import platforms
+from nodes.platforms import platform, platforms
 from sync.models import Target
 
 
@@ -77,12 +80,7 @@ def one(key: str, nodes: list[Node]) -> Node:
     return nodes[0]
 
 
-reviews: list[Callable[[list[Change], Draft], None]] = []  # for apps that have a stake in changed nodes
-merges: list[Callable[[Node, Node], None]] = []  # (twin, node): the twin is about to become part of the node
-
-
-@kinds.register
-class NodeKind(kinds.Kind):
+class NodeKind(Kind):
     """What discovery can't know of a machine: its rack, its other names, that it is out of service."""
 
     name, plural = "node", "nodes"
@@ -109,7 +107,7 @@ class NodeKind(kinds.Kind):
         Node.objects.bulk_create(change.record for change in changes if not change.record.pk)
         linking = [change for change in changes if change.alters("names")]
         targets = (
-            {target.name: target for target in Target.objects.filter(type__in=platforms)} if linking else {}
+            {target.name: target for target in Target.objects.filter(type__in=platforms())} if linking else {}
         )
         for change in linking:
             with change.blamed():
@@ -125,10 +123,6 @@ class NodeKind(kinds.Kind):
         listed = Sighting.objects.filter(missing_since=None).values("node")
         nodes.filter(claims=None).exclude(pk__in=listed).delete()
         inventory.recompute(ids)
-
-    def review(self, changes: list[Change], draft: Draft) -> None:
-        for review in reviews:
-            review(changes, draft)
 
     def _attach(self, changes: list[Change]) -> None:
         found = find([change.key for change in changes])
@@ -150,7 +144,7 @@ def _link(change: Change, targets: dict[str, Target], draft: Draft) -> None:
         if (target := targets.get(target_name)) is None:
             raise Invalid({"names": [f"There is no target with nodes named {target_name}."]})
         try:
-            name = node.spec["names"][target_name] = platforms[target.type].normalise(name)
+            name = node.spec["names"][target_name] = platform(target.type).normalise(name)
         except ValueError as error:
             raise Invalid({"names": [str(error)]}) from error
         sighting = target.sightings.filter(name=name).exclude(node=node).first()
@@ -167,7 +161,7 @@ def _link(change: Change, targets: dict[str, Target], draft: Draft) -> None:
         sighting.node = node
         sighting.save()
         if Node.objects.filter(pk=twin.pk, sightings=None, claims=None, spec__isnull=True).exists():
-            for merge in merges:
+            for merge in hooks.of(NodeHooks.merge):
                 merge(twin, node)
             twin.delete()
     node.save(update_fields=["spec"])

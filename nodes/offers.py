@@ -6,10 +6,10 @@ from typing import Any
 from core import bulk, hostlist
 from core.changes import Change, Draft
 from core.errors import Invalid
-from core.specs import HostList, Spec
+from core.specs import HostList
 from core.text import brief, counted
 from nodes.models import Sighting
-from nodes.platforms import platforms
+from nodes.platforms import platform, platforms
 from sync.models import Target
 
 
@@ -20,14 +20,6 @@ class Offer(HostList):
         if isinstance(data, str) and "=" in data:
             return ",".join(f"{name}={value}" for name, value in selector(data).items())
         return super().to_internal_value(data)
-
-
-class OfferSpec(Spec):
-    offer = Offer(
-        required=False,
-        allow_blank=True,
-        help_text="Nodes that tenants may ask for: all, a list (worker[1-40]) or a selector (rack=r1).",
-    )
 
 
 def selector(text: str) -> dict[str, str]:
@@ -51,14 +43,14 @@ def covers(target: Target) -> Callable[[Sighting], bool]:
             return not sighting.reserved and terms <= known.items()
 
         return matches
-    names = set(map(platforms[target.type].normalise, hostlist.expand(offer)))
+    names = set(map(platform(target.type).normalise, hostlist.expand(offer)))
     return lambda sighting: not sighting.reserved and sighting.name in names
 
 
 def review(change: Change, draft: Draft) -> None:
     """Apply a changed offer to the nodes that are known already."""
     target = change.record
-    if target.type not in platforms or not change.alters("offer"):
+    if target.type not in platforms() or not change.alters("offer"):
         return
     try:
         covered = covers(target)

@@ -7,7 +7,7 @@ from django.utils import timezone
 from core import pages
 from core.listing import listings
 from core.models import User
-from core.pages import Context, Link
+from core.pages import Context
 from core.views import excerpt
 from nodes import views
 from nodes.models import Node, Pool
@@ -25,35 +25,22 @@ urlpatterns = [
 SOON = timedelta(days=30)
 MOST_SHOWN = 12
 
-pages.lists["nodes"] = pages.ListPage(
-    order=0,
-    hidden=("names", "offered", "healthy"),
-    link="/nodes/{id}/",
-    empty="Nodes appear once a target is connected. Members see those that their tenants hold.",
-    buttons=[Link("Import nodes", "/import/nodes/", who=pages.admins)],
-    bulk=[
-        Link("Ask for a pool", "/nodes/pool/", who=pages.approvers),
-        Link("Out of service", "/nodes/maintain/", who=pages.admins),
-        Link("Hold", "/nodes/hold/", who=pages.approvers),
-    ],
-)
-
 
 @pages.buttons("node")
 def node_buttons(node: Node, user: User) -> dict[str, str]:
     found = {"Change": reverse("change", args=["node", *views.keys_of([node])])} if user.is_admin else {}
-    return found | ({"Hold": f"/nodes/hold/?selected={node.pk}"} if user.is_approver else {})
+    return found | ({"Hold": pages.url("hold-nodes", selected=node.pk)} if user.is_approver else {})
 
 
-@pages.panel("pool", "components/excerpt.html", order=60)
+@pages.panel("components/excerpt.html", "pool", order=60)
 def members(pool: Pool, user: User) -> Context | None:
     hidden = ("tenant", "pool", "state")
     return excerpt("nodes", user, MOST_SHOWN, hidden, pool_id=str(pool.pk), target=pool.target.name)
 
 
-@pages.panel("target", "nodes/target_nodes.html", order=20)
+@pages.panel("nodes/target_nodes.html", "target", order=20)
 def inventory(target: Target, user: User) -> Context | None:
-    if target.type not in platforms or not target.sightings.exists():
+    if target.type not in platforms() or not target.sightings.exists():
         return None
     counts = {
         state: listings["nodes"].select(user, {"target": target.name, "state": state}).count()
@@ -64,7 +51,7 @@ def inventory(target: Target, user: User) -> Context | None:
     )
 
 
-@pages.panel("home", "nodes/ending.html", order=5, side=True)
+@pages.panel("nodes/ending.html", "home", order=5, side=True)
 def ending(_: None, user: User) -> Context | None:
     pools = access.visible(user, Pool.objects.filter(removed=False, ends__lt=timezone.now() + SOON))
     found = list(pools.order_by("ends")[:MOST_SHOWN])

@@ -1,6 +1,6 @@
 """What a platform that has nodes tells the inventory and pools about itself."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,9 +9,10 @@ from django.db.models import QuerySet
 
 from core.changes import Change, Draft
 from core.specs import Spec, Values
+from core.wants import Want
 from nodes.models import Claim, Pool, Sighting
 from sync.models import Target
-from sync.types import Want
+from sync.types import TargetType, target_types
 
 
 @dataclass
@@ -102,9 +103,10 @@ class Resize:
     kept: list[Sighting] = field(default_factory=list)
 
 
-class Platform:
-    name: str  # of the target type
-    pool_spec: type[Spec] = Spec  # the fields that a pool on it adds
+class Platform(TargetType):
+    """A type of target that has nodes, and so pools. Its `spec` is a subclass of PlatformSpec."""
+
+    pool_spec: type[Spec]  # a subclass of PoolSpec
     parks_until_assigned = False  # a node that comes back stays parked until its new pool holds it for sure
     running_states: tuple[str, ...] = ()  # where a healthy node may be off, or run something else
 
@@ -128,10 +130,10 @@ class Platform:
         """For a pool whose members the target decides: those nodes. Claims follow them at each survey."""
         return None
 
-    def review(self, change: Change, resize: Resize, draft: Draft) -> None:
+    def review_pool(self, change: Change, resize: Resize, draft: Draft) -> None:
         """Refuse what can't work, and say what the change disturbs. Also called for a removal."""
 
-    def render(self, pool: Pool, members: Members) -> Iterable[Want]:
+    def render_pool(self, pool: Pool, members: Members) -> Iterable[Want]:
         """What the pool wants, from its start on: also with no nodes left, and while it is `removed`.
 
         A releasing claim ends once no want lists its node and the target has shown so. With `Member.drain`,
@@ -155,5 +157,17 @@ class Platform:
         """The names that the pool had when it last drifted, if that can be told."""
         return None
 
+    def hypervisors(self, uuids: Collection[str]) -> dict[str, str]:
+        """The host of each virtual machine that it knows, by system UUID. Asks the database only."""
+        return {}
 
-platforms: dict[str, Platform] = {}
+
+def platforms() -> dict[str, Platform]:
+    """The types of target that have nodes."""
+    return {name: type for name, type in target_types.items() if isinstance(type, Platform)}
+
+
+def platform(type: str) -> Platform:
+    found = target_types[type]
+    assert isinstance(found, Platform)
+    return found

@@ -1,7 +1,6 @@
 """What a plan says of a change to a pool, and the limits that the change must keep."""
 
 from collections import Counter
-from collections.abc import Callable
 from datetime import timedelta
 
 from django.db.models import Min
@@ -10,16 +9,16 @@ from django.utils import timezone
 from core import bulk
 from core.changes import Change, Draft
 from core.errors import Invalid
-from core.text import brief, counted
+from core.registry import hooks
+from core.text import brief, counted, stamp
 from nodes import spans
+from nodes.hooks import NodeHooks
 from nodes.models import Claim, Pool
 from nodes.needs import hardware
-from nodes.platforms import Resize, platforms
+from nodes.platforms import Resize, platform
 from tenants import access, quotas
 
 MANY_NODES = 10
-
-reviews: list[Callable[[Change, Resize, Draft], None]] = []  # for apps that have a stake in a pool's nodes
 
 
 def describe(change: Change, resize: Resize, draft: Draft) -> None:
@@ -31,7 +30,7 @@ def describe(change: Change, resize: Resize, draft: Draft) -> None:
         _describe_dropped(change, resize, draft)
     if not change.remove and (change.alters("starts") or change.alters("ends")):
         draft.say(change, _lease(pool))
-    for review in (*reviews, platforms[pool.target.type].review):
+    for review in (*hooks.of(NodeHooks.review_resize), platform(pool.target.type).review_pool):
         review(change, resize, draft)
 
 
@@ -86,14 +85,8 @@ def _describe_dropped(change: Change, resize: Resize, draft: Draft) -> None:
 
 
 def _lease(pool: Pool) -> str:
-    start = (
-        f"Nothing is done on {pool.target.name} before {spans.stamp(pool.starts)}. " if pool.starts else ""
-    )
-    end = (
-        f"At {spans.stamp(pool.ends)} the nodes go back, and the data stays."
-        if pool.ends
-        else "It has no end."
-    )
+    start = f"Nothing is done on {pool.target.name} before {stamp(pool.starts)}. " if pool.starts else ""
+    end = f"At {stamp(pool.ends)} the nodes go back, and the data stays." if pool.ends else "It has no end."
     return end if pool.started else start + end
 
 
@@ -111,7 +104,7 @@ def check_quotas(changes: list[Change], before: dict[int, spans.Load], draft: Dr
         for moment in sorted({*old.turns(), *new.turns()}):
             used, growth = new.at(moment) + besides_pools, new.at(moment) - old.at(moment)
             if overruns := [text for name, text in quotas.overruns(tenant, used).items() if growth[name]]:
-                lead = "" if moment == now else f"From {spans.stamp(moment)}, "
+                lead = "" if moment == now else f"From {stamp(moment)}, "
                 with change.blamed():
                     field = "nodes" if "nodes" in change.record.spec else "count"
                     raise Invalid({field: [lead + text for text in overruns]})

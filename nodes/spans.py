@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import Count, QuerySet, Sum
-from django.utils import timezone
 
 from core.bulk import among
 from nodes.models import FOREVER, Claim, Pool
@@ -32,11 +31,6 @@ def ahead(pool: Pool, now: datetime) -> Span:
 
 def _ahead(now: datetime, starts: datetime | None, ends: datetime | None, started: bool) -> Span:
     return Span(now if started or not starts else max(starts, now), ends or FOREVER)
-
-
-def stamp(moment: datetime) -> str:
-    """For stored text, which has no viewer and so no time zone but UTC."""
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def next_minute(moment: datetime) -> datetime:
@@ -97,7 +91,3 @@ def loads(tenant_ids: Collection[int], now: datetime) -> dict[int, Load]:
     for pool in pools.annotate(size=Count("claims"), gpus=Sum("claims__node__gpus")):
         found[pool.tenant_id or 0].parts.append((ahead(pool, now), Counter(nodes=pool.size, gpus=pool.gpus)))
     return found
-
-
-def peaks(tenant_ids: Collection[int]) -> dict[int, Counter[str]]:
-    return {tenant_id: load.peak() for tenant_id, load in loads(tenant_ids, timezone.now()).items()}

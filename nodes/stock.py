@@ -15,7 +15,7 @@ from core.bulk import Rows, among
 from nodes import needs, spans
 from nodes.models import HARDWARE, Claim, Pool, Sighting
 from nodes.needs import Condition
-from nodes.platforms import platforms
+from nodes.platforms import platform
 from nodes.spans import Span
 from sync.models import Target
 
@@ -97,7 +97,7 @@ class Stock:
             .exclude(target=self.target)
             .values_list("node", "state", "target", "target__type")
         )
-        found = ((node_id, (platforms[type].runs(state), pk)) for node_id, state, pk, type in others)
+        found = ((node_id, (platform(type).runs(state), pk)) for node_id, state, pk, type in others)
         held = {node_id: (True, pk) for node_id, (_, pk) in self.holders.items() if pk != self.target.pk}
         return dict(sorted(found)) | held
 
@@ -113,7 +113,7 @@ class Stock:
             return node.parked
         _, held_on = self.holders.get(node.node_id, (None, self.target.pk))
         runs_there, _ = self.elsewhere[node.node_id]
-        runs_here = platforms[self.target.type].runs(node.state)
+        runs_here = platform(self.target.type).runs(node.state)
         return held_on != self.target.pk or not node.up or (runs_there and not runs_here)
 
     def conditions(self, wanted: dict[str, Any]) -> list[Condition]:

@@ -3,7 +3,6 @@ from collections import Counter
 from django.db.models import Q
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
-from django.utils.http import urlencode
 
 from approvals import actions
 from approvals.models import Request
@@ -32,7 +31,7 @@ def node(request: Visit, pk: int) -> HttpResponse:
         "claims": claims.order_by("-pk")[:LONGEST_HISTORY],
         "holds": on_call.holds_on(Q(node_id=pk), user),
     }
-    return render(request, "nodes/node.html", context | pages.furnish(request, found, "node"))
+    return render(request, "nodes/node.html", context | pages.page_panels(request, found, "node"))
 
 
 def keys_of(nodes: list[Node]) -> list[str]:
@@ -80,5 +79,5 @@ def pool_of(request: Visit) -> HttpResponseBase:
         names.setdefault(target, []).append(name)
     for target, known in names.items():
         if len(known) == len(nodes):
-            return redirect(f"/new/pool/?{urlencode({'target': target, 'nodes': hostlist.fold(known)})}")
+            return redirect(pages.url("new", "pool", target=target, nodes=hostlist.fold(known)))
     raise Invalid("A pool is on one target, and no target has all of these nodes.")

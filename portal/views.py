@@ -30,7 +30,7 @@ def home(request: Visit) -> HttpResponseBase:
     user = request.user
     if user.is_approver and not user.is_admin:
         return queue(request)
-    context = pages.furnish(request, None, "home") | {
+    context = pages.page_panels(request, None, "home") | {
         "pending": excerpt("requests", user, MOST_SHOWN, ("state", "reason"), state="pending"),
         "steps": step_rows(listings["steps"].select(user, {"state": "open"}), user),
     }

@@ -11,7 +11,7 @@ from core import audit, bulk
 from core.errors import Conflict, Forbidden, Invalid
 from core.models import Record, Site, User
 from sync import doorbell
-from sync.ledger import follow_up
+from sync.follow_ups import follow_up
 from sync.models import Contribution, Hold, Resource, Status, Target
 from sync.rendering import Outlook, render
 from tenants import access, records
@@ -127,7 +127,7 @@ def stop_managing(record: Record, *, actor: User) -> None:
     with Site.lock():
         ids = _with_users({record.pk})
         for loaded in records.load(ids):
-            records.kind_of(loaded).let_go(loaded)
+            records.record_kind(loaded.kind).let_go(loaded)
             audit.log("record.abandoned", loaded, actor=actor)
         Record.objects.filter(pk__in=ids).update(removed=True, abandoned=True)
         Outlook(ids).save()

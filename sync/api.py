@@ -4,7 +4,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from core.api import Endpoint, ListingEndpoint, extend, standalone
+from core.api import Endpoint, ListingEndpoint
 from core.listing import Row
 from core.models import Record, Site
 from core.specs import Spec
@@ -53,6 +53,8 @@ class RecordEndpoint(HoldableEndpoint):
 
 
 class TargetActions(ListingEndpoint):
+    lists = ("targets",)
+
     @extend_schema(request=None, responses={204: None})
     @action(["POST"], detail=True, url_path="accept-identity")
     def accept_identity(self, request: Request, pk: int) -> Response:
@@ -62,6 +64,8 @@ class TargetActions(ListingEndpoint):
 
 
 class TenantActions(ListingEndpoint):
+    lists = ("tenants",)
+
     @extend_schema(request=Leaving, responses={204: None})
     @action(["POST"], detail=True, url_path="remove-member")
     def remove_member(self, request: Request, pk: int) -> Response:
@@ -70,6 +74,8 @@ class TenantActions(ListingEndpoint):
 
 
 class StepActions(ListingEndpoint):
+    lists = ("steps",)
+
     @extend_schema(request=None, responses=dict)
     @action(["POST"], detail=True)
     def confirm(self, request: Request, pk: int) -> Response:
@@ -78,6 +84,8 @@ class StepActions(ListingEndpoint):
 
 
 class HoldActions(ListingEndpoint):
+    lists = ("holds",)
+
     @extend_schema(responses={204: None})
     def destroy(self, request: Request, pk: int) -> Response:
         actions.lift(self.found(pk), actor=self.user)
@@ -85,6 +93,8 @@ class HoldActions(ListingEndpoint):
 
 
 class SiteEndpoint(Endpoint):
+    prefix = "site"
+
     @extend_schema(operation_id="site_retrieve", responses=dict)
     def list(self, request: Request) -> Response:
         site = Site.get()
@@ -101,10 +111,3 @@ class SiteEndpoint(Endpoint):
     def thaw(self, request: Request) -> Response:
         actions.freeze("", actor=self.user)
         return self.list(request)
-
-
-extend("targets", TargetActions)
-extend("tenants", TenantActions)
-extend("steps", StepActions)
-extend("holds", HoldActions)
-standalone["site"] = SiteEndpoint

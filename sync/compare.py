@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from core.wants import Fields
 from sync.models import Resource
-from sync.types import Edit, Fields, Observed, ResourceType, Session
+from sync.types import Edit, Observed, ResourceType, Session
 
 
 class Gone(Exception):

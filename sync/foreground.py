@@ -5,20 +5,18 @@ from functools import partial
 
 from django.utils import timezone
 
-from sync import background, clock
+from sync import background, clock, hooks
 from sync.leases import Lost
-from sync.ledger import guarded
 from sync.models import Resource, Status, Target
 from sync.reconciler import reconcile
 from sync.survey import survey
-from sync.types import timers
 
 
 def full_pass(grace: float = 15) -> None:
     """Survey and reconcile every target, then give what is under way `grace` seconds to arrive."""
     for target_id in Target.objects.values_list("pk", flat=True):
         _in_turn(partial(survey, target_id))
-    guarded(timers)
+    hooks.tick()
     for target_id in Target.objects.values_list("pk", flat=True):
         _in_turn(partial(reconcile, target_id, full=True))
     deadline = clock.monotonic() + grace
@@ -43,7 +41,7 @@ def work_on_what_is_due() -> bool:
         "pk", flat=True
     ):
         _in_turn(partial(survey, target_id))
-    guarded(timers)
+    hooks.tick()
     behind = set(Resource.objects.filter(due_at__lte=timezone.now()).values_list("target", flat=True))
     for target_id in behind:
         _in_turn(partial(reconcile, target_id))

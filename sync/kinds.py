@@ -1,51 +1,20 @@
 from collections.abc import Iterator
-from typing import Any
 
 from django.utils import timezone
-from rest_framework import serializers
 
-from core import kinds
 from core.changes import Change, Draft
 from core.errors import Invalid
-from core.specs import Name, Spec, Values
-from sync import doorbell, steps  # noqa: F401  (steps registers its resource types)
+from core.specs import Spec, Values
+from core.wants import Want
+from sync import doorbell
 from sync.models import Resource, Target
-from sync.types import Observed, ResourceType, Session, Want, renderer, resource_type, target_types
+from sync.specs import TargetSpec
+from sync.types import Observed, ResourceType, Session, target_types
 from tenants.records import RecordKind
 
 
-class CredentialsFile(serializers.RegexField):
-    """The name of a file in the credentials folder. Its content never enters the database."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        message = "Give the name of a file in the credentials folder, not a path or its content."
-        super().__init__(
-            r"^\w[\w.-]*\Z", max_length=100, **{"error_messages": {"invalid": message}, **kwargs}
-        )
-
-
-class TargetSpec(Spec):
-    name = Name()
-    type = serializers.ChoiceField([])
-    observe_only = serializers.BooleanField(default=False, help_text="Read it, and never write to it.")
-    repair_drift = serializers.BooleanField(
-        default=True, help_text="Put back what others change in our fields.", style={"advanced": True}
-    )
-    interval = serializers.IntegerField(
-        default=30,
-        min_value=1,
-        max_value=86400,
-        help_text="Seconds between full passes. Discovery runs half as often.",
-        style={"advanced": True},
-    )
-
-    def get_fields(self) -> dict[str, Any]:
-        return super().get_fields() | {"type": serializers.ChoiceField(sorted(target_types))}
-
-
-@kinds.register
 class TargetKind(RecordKind):
-    """Connect a Kubernetes cluster, an HSM, an OpenStack cloud or a Git repository."""
+    """Connect a system that Tenantry reads and writes: a cluster, a cloud or a repository."""
 
     name, plural = "target", "targets"
     model, spec = Target, TargetSpec
@@ -55,9 +24,12 @@ class TargetKind(RecordKind):
     public_fields = ("name", "type")
     listed_fields = ("type", "offer", "observe_only")
 
+    def variants(self) -> dict[str, type[Spec]]:
+        return {name: type.spec for name, type in target_types.items()}
+
     def clean(self, spec: Spec, values: Values) -> Values:
         if self.variant(values) not in target_types:  # else every field of the type would be called unknown
-            raise Invalid({"type": [f"Choose one of: {', '.join(sorted(target_types))}."]})
+            raise Invalid([f"Choose one of: {', '.join(sorted(target_types))}."])
         return super().clean(spec, values)
 
     def columns(self, change: Change) -> Values:
@@ -75,19 +47,12 @@ class TargetKind(RecordKind):
             if change.after:
                 with change.blamed():
                     target_types[change.record.type].review(change, draft)
-                    for review in target_reviews:
-                        review(change, draft)
+
+    def render(self, target: Target) -> Iterator[Want]:
+        yield Want(target.pk, Connection.name, target.name)
+        yield from target_types[target.type].render(target)
 
 
-target_reviews: list[Any] = []  # (change, draft), for the apps that add fields to targets
-
-
-@renderer("target")
-def connection(target: Target) -> Iterator[Want]:
-    yield Want(target.pk, "connection", target.name)
-
-
-@resource_type
 class Connection(ResourceType):
     """Gives a target its status: live once it has been reached and surveyed."""
 

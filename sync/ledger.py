@@ -1,14 +1,10 @@
 """Saves what a pass learns, in bulk and against the version that it read, with its audit events."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Callable
 from datetime import datetime
 from operator import attrgetter
 
 import orjson
-from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from core import audit, bulk
@@ -16,12 +12,12 @@ from core.models import Event, Record, Site
 from core.specs import Values
 from core.text import brief
 from sync import doorbell
+from sync.follow_ups import follow_up
 from sync.leases import Held
 from sync.models import Contribution, Resource, Status, Target
 from sync.rendering import render
-from sync.types import Edit, conclusions, follow_ups
+from sync.types import Edit
 
-logger = logging.getLogger(__name__)
 SAVED = (
     *("before", "written", "observed", "facts", "remote_id", "sending", "status", "message"),
     *("blocker", "since", "attempts", "final", "drift", "due_at"),
@@ -167,34 +163,3 @@ def _announce(step: Resource) -> None:
         request_id=step.request_id,
         step=step.pk,
     )
-
-
-def guarded(functions: list[Callable[[], None]]) -> None:
-    for function in functions:
-        try:
-            with transaction.atomic():
-                function()
-        except Exception:  # one app's fault must not stop the others' work
-            logger.exception("%s failed", function.__qualname__)
-
-
-def follow_up() -> None:
-    """Act on what has just settled. It shares that transaction, so no status shows a half-done state."""
-    with Site.lock():
-        guarded([*follow_ups, _reap, *conclusions])
-
-
-def _reap() -> None:
-    """Delete removed records of which nothing is left, those that others use last."""
-    if not Record.objects.filter(removed=True).exists():
-        return
-    in_use = Record.objects.filter(Q(uses=OuterRef("pk")) | Q(tenant=OuterRef("pk"))).exclude(
-        pk=OuterRef("pk")
-    )
-    finished = Record.objects.filter(
-        ~Exists(in_use), removed=True, contributions=None, as_target__resources=None
-    )
-    while batch := list(finished.all()):
-        for record in batch:
-            audit.log("record.removed", record, actor=None)
-            record.delete()

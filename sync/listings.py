@@ -1,79 +1,37 @@
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.db.models import Case, Q, QuerySet, Value, When
 from django.utils import timezone
 
-from core import listing
-from core.listing import Column, Filter, Params, Row
+from core.listing import Column, Filter, Listing, Params, Row
 from core.models import User
-from sync import status
-from sync.models import Hold, Resource, Status
+from core.pages import Link, ListPage, approvers
+from sync.models import Hold, Resource, Status, Target
 from tenants import access
-from tenants.records import RecordKind, record_kinds
+from tenants.listings import REQUEST_COLUMN, TENANT_COLUMN, TENANT_FILTER
 
 STEP_STATES = ("later", "open", "done")
 
 
-class Records(listing.Listing):
-    """The list of one kind. A kind that has more to show registers a subclass under its plural."""
-
-    searched = ("key",)
-    ordering = "name"
-    own_columns: tuple[Column, ...] = ()
-    own_filters: tuple[Filter, ...] = ()
-
-    def __init__(self, kind: RecordKind | None = None) -> None:
-        self.kind = kind or next(one for one in record_kinds() if one.plural == self.name)
-        self.name = self.kind.plural
-        fields = self.kind.spec().fields
-        self.columns = (
-            Column("id", int),
-            Column("name"),
-            *([Column("tenant", source="tenant__name")] if "tenant" in fields else []),
-            *(Column(name, object, None) for name in self.kind.listed_fields),
-            *self.own_columns,
-            Column("status"),
-            Column("removed", bool),
-            Column("updated_at", datetime),
-            Column("spec", dict),
-        )
-        by_tenant = [Filter("tenant", "tenant__name")] if "tenant" in fields else []
-        self.filters = (
-            Filter("name"),
-            *by_tenant,
-            Filter("status", choices=Status.values),
-            *self.own_filters,
-        )
-
-    def visible(self, user: User) -> QuerySet:
-        records = self.kind.records().annotate(status=status.of_record())
-        return records if self.kind.public_fields is not None else access.visible(user, records)
-
-    def complete(self, rows: list[Row], user: User, params: Params) -> None:
-        for row in rows:
-            if self.kind.public_fields is not None and not user.is_approver:
-                row["spec"] = {
-                    name: value for name, value in row["spec"].items() if name in self.kind.public_fields
-                }
-            row.update({name: row["spec"].get(name) for name in self.kind.listed_fields})
+def target_names(user: User) -> Iterable[str]:
+    return Target.objects.values_list("name", flat=True)
 
 
-def list_remaining_kinds() -> None:
-    for kind in record_kinds():
-        listing.listings.setdefault(kind.plural, Records(kind))
+def target_filter(lookup: str = "target__name") -> Filter:
+    return Filter("target", lookup, suggestions=target_names)
 
 
-@listing.register
-class Steps(listing.Listing):
+class Steps(Listing):
     name = "steps"
     columns = (
         Column("id", int),
         Column("title", source=None),
         Column("state"),
         Column("record", source="subject"),
-        Column("tenant", source="tenant__name"),
+        TENANT_COLUMN,
         Column("target", source="target__name"),
-        Column("request", int, "request_id"),
+        REQUEST_COLUMN,
         Column("status"),
         Column("since", datetime),
         Column("instructions", source=None),
@@ -82,12 +40,19 @@ class Steps(listing.Listing):
     )
     filters = (
         Filter("state", choices=STEP_STATES),
-        Filter("tenant", "tenant__name"),
-        Filter("target", "target__name"),
+        TENANT_FILTER,
+        target_filter(),
         Filter("request", "request_id"),
         Filter("record", "contributions__record"),
     )
     searched = ("subject", "message")
+    page = ListPage(
+        section=None,
+        hidden=("instructions", "commands", "confirm", "status"),
+        row_route="step",
+        empty="What only a person can do, such as a reboot, is listed here with exact instructions.",
+        bulk=[Link("Confirm", "confirm-steps")],
+    )
 
     def visible(self, user: User) -> QuerySet:
         state = Case(
@@ -110,8 +75,7 @@ class Steps(listing.Listing):
                 row.update(instructions="The site's admins do this.", commands=[])
 
 
-@listing.register
-class Resources(listing.Listing):
+class Resources(Listing):
     """For approvers: an object may hold fields of the site's, or of several tenants."""
 
     name = "resources"
@@ -129,7 +93,7 @@ class Resources(listing.Listing):
     )
     filters = (
         Filter("status", choices=Status.values),
-        Filter("target", "target__name"),
+        target_filter(),
         Filter("type"),
         Filter("record", "contributions__record"),
         Filter(
@@ -139,13 +103,21 @@ class Resources(listing.Listing):
         ),
     )
     searched = ("key", "subject", "message")
+    page = ListPage(
+        section="Site",
+        who=approvers,
+        hidden=("wanted", "observed", "drift"),
+        row_route="resource",
+        linked="key",
+        searchable=False,
+        empty="Each object that the portal keeps on a target is listed here.",
+    )
 
     def visible(self, user: User) -> QuerySet:
         return Resource.objects.all() if user.is_approver else Resource.objects.none()
 
 
-@listing.register
-class Holds(listing.Listing):
+class Holds(Listing):
     name = "holds"
     columns = (
         Column("id", int),
@@ -155,6 +127,13 @@ class Holds(listing.Listing):
         Column("until", datetime),
     )
     searched = ("subject", "reason")
+    page = ListPage(
+        section="Site",
+        who=approvers,
+        empty="A hold stops the portal's writes for one record or node. Place one from its page.",
+        buttons=[Link("Freeze the site", "freeze")],
+        bulk=[Link("Lift", "lift")],
+    )
 
     def visible(self, user: User) -> QuerySet:
         return access.visible(user, Hold.objects.filter(until__gt=timezone.now()), "record__tenant")

@@ -37,6 +37,10 @@ class Target(Record):
         name = self.spec.get(field)
         return Path(settings.CREDENTIALS_DIR, name) if name else None
 
+    def linked(self, field: str) -> "Target":
+        """The target that a field of this one's spec names."""
+        return Target.objects.get(name=self.spec[field])
+
     def fact(self, name: str, default: Any = None) -> Any:
         """What the last survey learned, for plans and renderers, which make no network calls."""
         value = self.facts.filter(name=name).values_list("value", flat=True).first()

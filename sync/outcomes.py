@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 from django.utils.timesince import timesince
 
+from core.wants import Fields
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource, Status
-from sync.types import Edit, Fields, Observed, resource_types
+from sync.types import Edit, Observed, resource_types
 
 logger = logging.getLogger(__name__)
 LOOK_EVERY = 5.0

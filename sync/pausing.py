@@ -4,18 +4,22 @@ from django.utils import timezone
 
 from core.bulk import among
 from core.models import Site
+from sync import restores, windows
 from sync.models import Contribution, Hold, Target
-from sync.types import Edit, pauses
+from sync.types import Edit, resource_types
 
 
 def reasons(target: Target, edits: list[Edit]) -> dict[int, str]:
     """By resource id, why an edit must not be sent now."""
     if everything := _reason_for_all(target):
         return {edit.resource.pk: everything for edit in edits}
-    found = _held(edits)
-    for pause in pauses:
-        found = pause(target, edits) | found
-    return found
+    of_types = {
+        edit.resource.pk: reason
+        for edit in edits
+        if (reason := resource_types[edit.resource.type].pause_reason(edit))
+    }
+    # Where several apply, the later one is shown.
+    return windows.pause(target, edits) | of_types | restores.pause(edits) | _held(edits)
 
 
 def _reason_for_all(target: Target) -> str:

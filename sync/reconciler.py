@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from core.bulk import among, batched
 from core.models import Site
+from core.wants import Fields
 from sync import clock, compare, observing, outcomes, pausing
 from sync.calls import Answer, Answers, Calls, by_type
 from sync.drivers.errors import TargetError
@@ -16,7 +17,7 @@ from sync.leases import Held, Lost
 from sync.ledger import Ledger
 from sync.models import Resource, Status, Target
 from sync.ordering import Order
-from sync.types import Edit, Fields, Session, resource_types
+from sync.types import Edit, Session, resource_types
 
 FEW_ERRORS = 4
 LINGER = 0.9  # seconds to wait for a resource that is about to be due, sooner than the timer would come

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -10,10 +10,13 @@ from django.utils import timezone
 
 from core import bulk
 from core.models import Record, Site
+from core.registry import hooks
 from core.specs import Values, as_json
+from core.wants import Fields, Want
 from sync import doorbell
+from sync.hooks import EngineHooks
 from sync.models import Contribution, Resource, Status
-from sync.types import Fields, Want, renderers, resource_types
+from sync.types import resource_types
 from tenants import records
 
 logger = logging.getLogger(__name__)
@@ -133,19 +136,28 @@ class Outlook:
         doorbell.ring({resource.target_id for resource in resources})
 
 
+def _wants(record: Record) -> Iterator[Want]:
+    kind = records.record_kind(record.kind)
+    if record.abandoned or (record.removed and not kind.renders_removed):
+        return
+    yield from kind.render(record)
+    if not record.removed:
+        for render_more in hooks.of(EngineHooks.render):
+            yield from render_more(record)
+
+
 def _shares(record: Record, wants: dict[str, Want]) -> dict[str, Values]:
     shares: dict[str, Values] = {}
-    for render, when_removed in () if record.abandoned else renderers[record.kind]:
-        for want in render(record) if when_removed or not record.removed else ():
-            ref = want.ref
-            wants[ref] = want
-            share = shares.setdefault(ref, {"fields": {}})
-            share["fields"].update(want.fields)
-            for name, values in (("after", want.after), ("nodes", want.nodes)):
-                if values:
-                    share[name] = sorted({*share.get(name, ()), *values})
-            if want.adopt:
-                share["adopt"] = True
+    for want in _wants(record):
+        ref = want.ref
+        wants[ref] = want
+        share = shares.setdefault(ref, {"fields": {}})
+        share["fields"].update(want.fields)
+        for name, values in (("after", want.after), ("nodes", want.nodes)):
+            if values:
+                share[name] = sorted({*share.get(name, ()), *values})
+        if want.adopt:
+            share["adopt"] = True
     return as_json(shares)
 
 

@@ -16,8 +16,8 @@ from django.db import connection
 
 from core.models import Event, Site
 from sync import actions, compare
-from sync.models import Target, Whereabouts
-from sync.types import Edit, pauses
+from sync.models import Whereabouts
+from sync.types import Edit
 
 STARTED = time.monotonic()
 FIRST_PASSES = 600  # seconds in which a worker has looked at everything
@@ -31,7 +31,7 @@ HARMLESS_SO_FAR = (COPIED, RESTARTED)  # a move or a reboot looks the same, unti
 ADVICE = "Look at what has drifted before you thaw the site: thawing puts it back."
 
 
-def guard(target: Target, edits: list[Edit]) -> dict[int, str]:
+def pause(edits: list[Edit]) -> dict[int, str]:
     doubt = check(differs=any(compare.drift(edit) is not None for edit in edits))
     return {edit.resource.pk: f"The site is frozen: {doubt}" for edit in edits if doubt}
 
@@ -107,6 +107,3 @@ def _whereabouts() -> dict[str, str]:
             [Site._meta.db_table],
         )
         return dict(zip(("copy", "run"), cursor.fetchone(), strict=True))
-
-
-pauses.append(guard)

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from core.models import Record
+from core.wants import Want
 from sync.models import Resource
-from sync.types import Observed, ResourceType, Session, Want, resource_type
+from sync.types import Observed, ResourceType, Session
 
 WEEK = 7 * 24 * 3600.0
 
@@ -41,7 +42,6 @@ def confirmed(record: Record) -> set[str]:
     return {key.partition(":")[2] for key in steps.values_list("key", flat=True)}
 
 
-@resource_type
 class Wait(ResourceType):
     name = "wait"
     local = True
@@ -59,6 +59,5 @@ class Wait(ResourceType):
         return float((resource.wanted or {}).get("patience", WEEK))
 
 
-@resource_type
 class Step(Wait):
     name = "step"

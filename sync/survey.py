@@ -7,14 +7,16 @@ from django.utils import timezone
 
 from core import audit
 from core.models import Record, Site
+from core.registry import hooks
 from core.specs import Values, as_json
 from sync import doorbell, restores
 from sync.clients import verified_client
 from sync.drivers.errors import Cause, TargetError
+from sync.hooks import EngineHooks
 from sync.leases import Held
 from sync.models import Fact, Target
 from sync.rendering import render
-from sync.types import surveyors, target_types
+from sync.types import target_types
 
 logger = logging.getLogger(__name__)
 RETRY = 15  # seconds
@@ -51,8 +53,10 @@ def _explore(target: Target) -> tuple[str, float]:
             if error.cause is not Cause.RIGHTS:  # discovery may need less than writing does
                 raise
             problem = str(error)
-        for explore in surveyors[target.type]:
-            _keep(target, as_json(explore(target, client) or {}))
+        for explore in hooks.of(EngineHooks.survey):
+            _keep(target, as_json(explore(target, client)))
+        for facts in target_types[target.type].survey(target, client):
+            _keep(target, as_json(facts))
     except TargetError as error:
         return problem or str(error), error.pause
     except Exception:

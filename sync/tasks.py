@@ -9,13 +9,13 @@ from celery import shared_task
 from django.db import connection
 from django.utils import timezone
 
-from sync import doorbell, leases, reconciler
+from core.wants import ref
+from sync import doorbell, hooks, leases, reconciler
 from sync import survey as surveying
 from sync.clients import client_for
 from sync.drivers.errors import TargetError
-from sync.ledger import guarded
 from sync.models import Resource, Status, Target
-from sync.types import ref, target_types, timers
+from sync.types import target_types
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 @shared_task
 def tick() -> None:
     with suppress(leases.Lost), leases.Held("timers"):
-        guarded(timers)
+        hooks.tick()
     now, taken = timezone.now(), leases.taken()
     behind = set(Resource.objects.filter(due_at__lte=now).values_list("target", flat=True).distinct())
     for target in Target.objects.all():

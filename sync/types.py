@@ -1,45 +1,15 @@
-"""What an app tells the engine: types of target, types of remote object, and what records want."""
+"""What an app tells the engine: types of target, and types of remote object."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from core.changes import Change, Draft
-from core.kinds import kinds
+from core.registry import Registry
 from core.specs import Spec, Values
+from core.wants import Fields, Want
 from sync.models import Resource, Target
-
-Fields = dict[str, Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def ref(target_id: int, type: str, key: str) -> str:
-    return f"{target_id}/{type}/{key}"
-
-
-@dataclass
-class Want:
-    """Fields that a record wants on one remote object. A value of None wants the field absent."""
-
-    target_id: int
-    type: str
-    key: str
-    fields: Fields = field(default_factory=dict)
-    after: Collection[str] = ()  # refs that must be live first, and are removed only afterwards
-    nodes: Collection[int] = ()  # nodes that it ties to the record: their holds and claims follow it
-    adopt: bool = False
-    found: Fields | None = None  # as the last survey saw it, for the plan of an object not yet observed
-
-    @property
-    def ref(self) -> str:
-        return ref(self.target_id, self.type, self.key)
-
-    @property
-    def remote_id(self) -> dict[str, str]:
-        """A field value that stands for this object's id on its target. List `ref` in `after` too."""
-        return {"$id": self.ref}
 
 
 @dataclass
@@ -140,6 +110,10 @@ class ResourceType:
         """Whether the write disturbs running work, and so waits for a change window."""
         return False
 
+    def pause_reason(self, edit: Edit) -> str:
+        """Why this write must wait for a person, if it must."""
+        return ""
+
     def deadline(self, resource: Resource) -> float:
         return self.patience
 
@@ -150,7 +124,7 @@ class ResourceType:
 
 class TargetType:
     name: str
-    spec: type[Spec]  # the fields that a target of this type adds
+    spec: type[Spec]  # a subclass of TargetSpec
 
     def connect(self, target: Target) -> Any:
         """A thread-safe client, kept until the spec or a credentials file changes. Import drivers here."""
@@ -171,51 +145,22 @@ class TargetType:
     def review(self, change: Change, draft: Draft) -> None:
         """Check and describe a new or changed target."""
 
+    def survey(self, target: Target, client: Any) -> Iterable[Values]:
+        """Learn what plans need. Each map of facts that it yields is stored at once, for `Target.fact`."""
+        return ()
+
+    def render(self, target: Target) -> Iterable[Want]:
+        """What the target's own record wants, such as a policy for the whole system."""
+        return ()
+
+    def adoptable(self, target: Target) -> dict[str, list[Values]]:
+        """What the last survey found that could be adopted: a title for each thing, and the specs for it."""
+        return {}
+
     # Where the system can push changes: yields (type, key) of what changed, or None when it ran quiet.
     # It may end at any time, and is then called again.
     watch: Callable[[Target, Any], Iterator[tuple[str, str] | None]] | None = None
 
 
-target_types: dict[str, TargetType] = {}
-resource_types: dict[str, ResourceType] = {}
-renderers: dict[str, list[tuple[Callable[[Any], Iterable[Want]], bool]]] = defaultdict(list)
-surveyors: dict[str, list[Callable[[Target, Any], Values | None]]] = defaultdict(list)
-# Run under the site lock when resources settle and after each approval: first the follow-ups, which may
-# change records, then the conclusions, which only take note.
-follow_ups: list[Callable[[], None]] = []
-conclusions: list[Callable[[], None]] = []
-# Run every second, so each starts with one cheap query for work.
-timers: list[Callable[[], None]] = []
-# Each gives, by resource id, a reason to keep an edit back.
-pauses: list[Callable[[Target, list[Edit]], dict[int, str]]] = []
-
-
-def target_type(cls: type[TargetType]) -> type[TargetType]:
-    target_types[cls.name] = cls()
-    kinds["target"].extend(cls.spec, cls.name)
-    return cls
-
-
-def resource_type(cls: type[ResourceType]) -> type[ResourceType]:
-    resource_types[cls.name] = cls()
-    return cls
-
-
-def renderer(kind: str, *, when_removed: bool = False) -> Callable[[Function], Function]:
-    """Register what records of a kind want. It reads the database only, and changes nothing."""
-
-    def register(function: Function) -> Function:
-        renderers[kind].append((function, when_removed))
-        return function
-
-    return register
-
-
-def surveyor(type: str) -> Callable[[Function], Function]:
-    """Register a part of discovery: `(target, client)`, returning facts by name for `Target.fact`."""
-
-    def register(function: Function) -> Function:
-        surveyors[type].append(function)
-        return function
-
-    return register
+target_types = Registry[TargetType]()
+resource_types = Registry[ResourceType]()

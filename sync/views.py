@@ -67,10 +67,10 @@ def record(request: Visit, pk: int) -> HttpResponse:
 
     def page(context: Context) -> HttpResponse:
         (loaded,) = records.load([pk])
-        kind = records.kind_of(loaded)
-        context |= pages.furnish(request, loaded, kind.name, "record") | {
+        kind = records.record_kind(loaded.kind)
+        context |= pages.page_panels(request, loaded, kind.name, "record") | {
             "title": f"{words(kind.name)} {loaded.name}",
-            "section_url": f"/{kind.plural}/",
+            "section_url": pages.url(kind.plural),
             "record": loaded,
             "kind": kind,
             "status": found.status,
@@ -201,7 +201,7 @@ def stop_managing(request: Visit, pk: int) -> HttpResponseBase:
     def let_go(name: None) -> Any:
         actions.stop_managing(found, actor=request.user)
         messages.success(request, f"The portal no longer manages the {found}.")
-        return redirect(f"/{records.kind_of(found).plural}/")
+        return redirect(records.record_kind(found.kind).plural)
 
     return ask(
         request,
@@ -237,7 +237,7 @@ def remove_member(request: Visit, pk: int, username: str) -> HttpResponseBase:
     def remove() -> Any:
         actions.remove_member(tenant, username, actor=request.user)
         messages.success(request, f"{username} is no longer in {tenant.name}.")
-        return redirect("/" if username == request.user.username else tenant)
+        return redirect("home" if username == request.user.username else tenant)
 
     text = "They lose their access at once, here and on the targets. Adding them again takes a request."
     return ask(

@@ -1,11 +1,17 @@
 from django.apps import AppConfig
-from django.utils.module_loading import autodiscover_modules
 
 
 class TenantsConfig(AppConfig):
     name = "tenants"
 
     def ready(self) -> None:
-        # Every app fills the registries from modules of these names, as with admin.py.
-        autodiscover_modules("kinds")
-        autodiscover_modules("listings")
+        from core.kinds import kinds
+        from core.listing import listings
+        from core.pages import ui
+        from tenants import pages
+        from tenants.kinds import TenantKind
+        from tenants.listings import Events
+
+        kinds.add(TenantKind())
+        listings.add(Events())
+        ui.add(pages)

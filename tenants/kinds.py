@@ -2,11 +2,11 @@ from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.core.exceptions import ValidationError
 from rest_framework import serializers
 
-from core import kinds
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.kinds import Owner
 from core.models import Record, User
-from core.specs import Name, Spec, Values
+from core.specs import ADVANCED, Name, Spec, Values
 from tenants import quotas
 from tenants.models import Membership, Tenant
 from tenants.records import RecordKind
@@ -29,6 +29,12 @@ class TenantSpec(Spec):
         style={"placeholder": "user name"},
     )
     quota = QuotaSpec(required=False, help_text="The most that the team may hold at once. Empty is no limit.")
+    groups = serializers.DictField(
+        child=serializers.ChoiceField(Membership.Role.choices),
+        required=False,
+        help_text="Single sign-on groups, and the role that each gives its people.",
+        style=ADVANCED,
+    )
 
     def validate_members(self, members: dict[str, str]) -> dict[str, str]:
         if len(members) > MOST_MEMBERS:
@@ -41,13 +47,12 @@ class TenantSpec(Spec):
         return members
 
 
-@kinds.register
 class TenantKind(RecordKind):
     """A team, with its members and its quota."""
 
     name, plural = "tenant", "tenants"
     model, spec = Tenant, TenantSpec
-    owner = kinds.Owner.TENANT
+    owner = Owner.TENANT
     order = 20
     listed_fields = ("description", "members", "quota")
 

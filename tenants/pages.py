@@ -4,7 +4,7 @@ from django.urls import path
 
 from core import pages
 from core.models import Record, User
-from core.pages import Context
+from core.pages import Context, Link
 from core.specs import Values
 from core.views import excerpt
 from tenants import access, quotas, views
@@ -15,18 +15,7 @@ urlpatterns = [
     path("account/tokens/", views.own_tokens, name="tokens"),
     path("account/tokens/<int:pk>/revoke/", views.revoke, name="revoke"),
 ]
-
-pages.link("API tokens", "/account/tokens/", "You")
-pages.lists["events"] = pages.ListPage(
-    section="Site",
-    title="Audit log",
-    hidden=("detail",),
-    empty="Every decision and every write is logged here.",
-)
-pages.filter_choices["tenant"] = lambda user: access.visible(user, Tenant.objects.all()).values_list(
-    "name", flat=True
-)
-pages.column_links["tenant"] = "/named/tenant/{tenant}/"
+links = [Link("API tokens", "tokens", "You")]
 
 
 def quota_meters(tenants: Iterable[Record]) -> Context | None:
@@ -41,24 +30,24 @@ def quota_meters(tenants: Iterable[Record]) -> Context | None:
     return {"tenants": meters} if meters else None
 
 
-@pages.panel("tenant", "tenants/quota.html", order=10, side=True)
+@pages.panel("tenants/quota.html", "tenant", order=10, side=True)
 def quota(tenant: Record, user: User) -> Context | None:
     return quota_meters([tenant])
 
 
-@pages.panel("home", "tenants/quota.html", order=10, side=True)
+@pages.panel("tenants/quota.html", "home", order=10, side=True)
 def own_quotas(_: None, user: User) -> Context | None:
     return quota_meters(
         Tenant.objects.filter(pk__in=access.memberships(user).values("tenant")).order_by("name")
     )
 
 
-@pages.panel("pool form", "tenants/quota.html", order=10, side=True)
+@pages.panel("tenants/quota.html", "pool form", order=10, side=True)
 def quota_left(values: Values, user: User) -> Context | None:
     return quota_meters(access.visible(user, Tenant.objects.filter(name=str(values.get("tenant")))))
 
 
-@pages.panel("tenant", "tenants/holdings.html", order=20)
+@pages.panel("tenants/holdings.html", "tenant", order=20)
 def holdings(tenant: Record, user: User) -> Context:
     excerpts = records_of_each_kind(user, tenant=tenant.name)
     return {"tenant": tenant, "excerpts": excerpts, "may_ask": access.may_act(user, tenant.pk)}
@@ -73,7 +62,7 @@ def records_of_each_kind(user: User, **params: str) -> list[Context]:
     return list(filter(None, found))
 
 
-@pages.panel("tenant", "tenants/members.html", order=30)
+@pages.panel("tenants/members.html", "tenant", order=30)
 def members(tenant: Record, user: User) -> Context:
     may_remove = access.may_act(user, tenant.pk, (Membership.Role.OWNER,))
     return {"tenant": tenant, "members": access.members(tenant), "may_remove": may_remove}

@@ -1,20 +1,18 @@
-"""Limits on what a tenant holds. The apps that hand things out say how much is in use."""
+"""Limits on what a tenant holds. The kinds that hand things out say how much is in use."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from core.models import Record
+from tenants.records import record_kinds
 
 LIMITS = {"nodes": "nodes", "gpus": "GPUs"}
-
-# Each gives, by tenant id, the most that the tenant holds at any one time from now on.
-meters: list[Callable[[Collection[int]], dict[int, Counter[str]]]] = []
 
 
 def usage(tenant_ids: Collection[int]) -> dict[int, Counter[str]]:
     totals: dict[int, Counter[str]] = {tenant_id: Counter() for tenant_id in tenant_ids}
-    for meter in meters:
-        for tenant_id, used in meter(tenant_ids).items():
+    for kind in record_kinds():
+        for tenant_id, used in kind.usage(tenant_ids).items():
             totals[tenant_id] += used
     return totals
 

@@ -1,6 +1,7 @@
 """Kinds that keep one `Record` a spec, and the field by which one record names another."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -12,22 +13,24 @@ from core.errors import Invalid
 from core.kinds import Kind, Owner, kinds
 from core.models import Record, User
 from core.specs import Spec, Values
+from core.wants import Want
 from tenants.access import visible
 
 
 class Reference(serializers.CharField):
     """The name of a record of the same tenant or of the site, which can't be removed while it is named.
 
-    `where` narrows the choice by spec fields: `Reference("target", where={"type": ["git"]})`.
+    `types` narrows a choice of targets: `Reference("target", ["git"])`.
     """
 
-    def __init__(self, kind: str, where: dict[str, Collection[str]] | None = None, **kwargs: Any) -> None:
+    def __init__(self, kind: str, types: Collection[str] = (), **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.kind, self.where = kind, where or {}
+        self.kind, self.types = kind, types
 
     def candidates(self, tenant: str) -> QuerySet[Record]:
         records = Record.objects.filter(kind=self.kind, removed=False).order_by("name")
-        records = records.filter(**{f"spec__{name}__in": list(values) for name, values in self.where.items()})
+        if self.types:
+            records = records.filter(as_target__type__in=self.types)
         if self.kind == "tenant":
             return records
         of_site = kinds[self.kind].owner is Owner.SITE or not tenant
@@ -47,7 +50,7 @@ def references(field: Any, value: Any, tenant: str) -> list[Record]:
     if isinstance(field, Reference):
         if record := field.candidates(tenant).filter(name=value).first():
             return [record]
-        sort = "".join(f"{' or '.join(values)} " for values in field.where.values())
+        sort = f"{' or '.join(field.types)} " if field.types else ""
         raise Invalid(f"There is no {sort}{field.kind} named {value}.")
     if isinstance(field, serializers.ListField | serializers.ListSerializer):
         return [record for item in value for record in references(field.child, item, tenant)]
@@ -65,6 +68,7 @@ class RecordKind(Kind):
     model: type[Record] = Record
     public_fields: tuple[str, ...] | None = None  # of a site's record: what everyone may see, if anything
     listed_fields: tuple[str, ...] = ()  # spec fields that the list has as columns
+    renders_removed = False  # whether `render` is still called while a record is being removed
 
     def records(self) -> QuerySet[Any]:
         return self.model._default_manager.filter(kind=self.name)
@@ -100,6 +104,14 @@ class RecordKind(Kind):
     def removing(self, change: Change, draft: Draft) -> None:
         """`change.record` is about to be marked removed. Say what that destroys, or raise `Invalid`."""
 
+    def render(self, record: Any) -> Iterable[Want]:
+        """What the record wants on its targets. It only reads, and only from the database."""
+        return ()
+
+    def usage(self, tenant_ids: Collection[int]) -> dict[int, Counter[str]]:
+        """By tenant id, the most that its records of this kind hold at once from now on. Quotas count it."""
+        return {}
+
     def let_go(self, record: Any) -> None:
         """An admin has stopped managing the record: free what it holds in our own tables."""
 
@@ -134,8 +146,8 @@ def record_kinds() -> list[RecordKind]:
     return [kind for kind in kinds.values() if isinstance(kind, RecordKind)]
 
 
-def kind_of(record: Record) -> RecordKind:
-    kind = kinds[record.kind]
+def record_kind(name: str) -> RecordKind:
+    kind = kinds[name]
     assert isinstance(kind, RecordKind)
     return kind
 

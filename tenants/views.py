@@ -20,7 +20,7 @@ def own_tokens(request: Visit) -> HttpResponse:
         expires_at = timezone.now() + form.cleaned_data.pop("lifetime")
         secret = tokens.issue(user, actor=user, expires_at=expires_at, **form.cleaned_data)
         form = TokenForm(user)
-    url = request.build_absolute_uri("/api/v1/pools/")
+    url = request.build_absolute_uri(pages.url("api:pools-list"))
     context = {
         "title": "API tokens",
         "form": form,

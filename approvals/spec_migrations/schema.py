@@ -33,9 +33,9 @@ def needs_converting(old_type: str, new_type: str) -> bool:
 
 def in_code() -> Schema:
     return {
-        (kind.name, variant): dict(_fields(kind.variant_spec(variant)()))
+        (kind.name, variant): dict(_fields(spec()))
         for kind in kinds.values()
-        for variant in kind.variants() or [""]
+        for variant, spec in sorted(kind.variants().items()) or [("", kind.spec)]
     }
 
 

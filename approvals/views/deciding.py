@@ -42,7 +42,7 @@ def detail(request: Visit, pk: int) -> HttpResponse:
     def page(context: Context) -> HttpResponse:
         asked = _found(request, pk)
         is_pending = asked.state == State.PENDING
-        context |= pages.furnish(request, asked, "request") | {
+        context |= pages.page_panels(request, asked, "request") | {
             "title": row["summary"],
             "row": row,
             "asked": asked,
@@ -166,7 +166,7 @@ def queue(request: Visit) -> HttpResponseBase:
         {"asked": asked, "plan": visibility.plan_for(asked, user), "objection": policy.objection(asked, user)}
         for asked in page
     ]
-    context = {"title": "Queue", "page": page, "entries": entries, "section_url": "/queue/"}
+    context = {"title": "Queue", "page": page, "entries": entries, "section_url": pages.url("queue")}
     return render(
         request, "approvals/queue.html", context | filters(source, user, params, ("state", "status"))
     )

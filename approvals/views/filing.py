@@ -8,7 +8,7 @@ from django.http import Http404, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from approvals import actions, drift, importing, visibility
+from approvals import actions, drift, history, importing, visibility
 from approvals.forms import (
     MOST_SECTIONS,
     ReasonForm,
@@ -22,12 +22,13 @@ from core import pages
 from core.errors import Conflict, Forbidden, Invalid
 from core.kinds import Owner, kinds
 from core.models import Record, User
-from core.pages import Context, Visit
+from core.pages import Context, Visit, url
 from core.specs import Values
 from core.templatetags.ui import phrase, words
 from core.text import counted
 from core.views import ask, selected
 from sync.models import Target
+from sync.types import target_types
 from sync.views import visible_records
 from tenants import access
 from tenants.models import Membership
@@ -43,11 +44,11 @@ def choose(request: Visit) -> HttpResponseBase:
     for kind in sorted(kinds.values(), key=lambda kind: (kind.name != "pool", kind.order)):
         if may_ask_for(kind, user) and has_somewhere_to_go(kind):
             group = "For the site" if kind.owner is Owner.SITE else "For a tenant"
-            card = f"/new/{kind.name}/", type(kind).__doc__ or ""
+            card = url("new", kind.name), type(kind).__doc__ or ""
             groups["Starting out" if kind.name == "tenant" else group][words(kind.name)] = card
-    for title, (url, text, *audiences) in pages.starters.items():
-        if all(who(user) for who in audiences):
-            groups["Starting out"][title] = url, text
+    for link in pages.ui.links:
+        if link.section == pages.NEW_REQUEST and link.who(user):
+            groups["Starting out"][link.title] = link.url, link.text
     context = {"title": "New request", "groups": groups, "alone": not (user.is_approver or tenants_of(user))}
     return render(request, "approvals/choose.html", context)
 
@@ -128,7 +129,7 @@ def _form_page(
             form.add_errors(error)
         context["refused"] = "plan" not in context
     values = {key: value for section in form.sections for key, value in section.values.items()}
-    context |= pages.furnish(
+    context |= pages.page_panels(
         request, values, *dict.fromkeys(f"{one.kind.name} form" for one in form.sections)
     )
     return render(request, context.get("template", "approvals/form.html"), context)
@@ -157,12 +158,21 @@ def accept_drift(request: Visit, pk: int) -> HttpResponseBase:
     return ask(request, f"Accept the change to {record}", act, text=text, button="Send request")
 
 
+@pages.view
+def undo(request: Visit, pk: int) -> HttpResponseBase:
+    asked = get_object_or_404(visibility.requests_for(request.user), pk=pk)
+    _, losses = history.inverse(asked, request.user)
+    text = " ".join(["This files the opposite request, which is approved like any other.", *losses[:20]])
+    act = partial(history.undo, asked, actor=request.user)
+    return ask(request, f"Undo {asked}", act, text=text, subjects=[asked.summary], button="Send request")
+
+
 @require_POST
 @pages.view
 def adopt(request: Visit, pk: int) -> HttpResponseBase:
     access.require_admin(request.user)
     target = get_object_or_404(Target, pk=pk)
-    found, chosen = importing.adoptable(target), request.POST.getlist("found")
+    found, chosen = target_types[target.type].adoptable(target), request.POST.getlist("found")
     if not chosen or not found.keys() >= set(chosen):
         raise Conflict("Tick at least one of the things that are listed now.")
     specs: dict[Any, Values] = {}  # two things may bring the same tenant with them

@@ -10,6 +10,7 @@ from core.errors import Invalid
 from core.specs import Values
 from nodes.pci import listing
 from nodes.pci.selection import Selection
+from nodes.platforms import platforms
 from sync.models import Target
 
 COLUMNS = {
@@ -89,18 +90,16 @@ def _mark_for_passthrough(specs: list[Values], choices: str) -> None:
             spec["passthrough"] = True
 
 
-importing.register(
-    importing.Importer(
-        "lspci",
-        "PCI devices (lspci)",
-        read_lspci,
-        ("kubernetes", "openstack", "hsm"),
-        options={
-            "nodes": "One node or like nodes, such as gpu[1-8], unless a prompt or pdsh names them.",
-            "passthrough": "Devices to pass through, by address or ids: 3f:00.0 or 10de:2330.",
-        },
-        pasted=True,
-        target_optional=True,
-    )
+LSPCI = importing.Importer(
+    "lspci",
+    "PCI devices (lspci)",
+    read_lspci,
+    platforms,
+    options={
+        "nodes": "One node or like nodes, such as gpu[1-8], unless a prompt or pdsh names them.",
+        "passthrough": "Devices to pass through, by address or ids: 3f:00.0 or 10de:2330.",
+    },
+    pasted=True,
+    target_optional=True,
 )
-importing.register(importing.Importer("pci-devices", "PCI devices (CSV or xlsx)", read_sheet))
+DEVICES = importing.Importer("pci-devices", "PCI devices (CSV or xlsx)", read_sheet)

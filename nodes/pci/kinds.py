@@ -1,16 +1,18 @@
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from operator import attrgetter
 
-from core import bulk, hostlist, kinds
+from core import bulk, hostlist
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.kinds import Kind
 from core.specs import Spec, Values
 from core.text import brief
 from nodes import inventory, node_kind
+from nodes.hooks import NodeHooks
 from nodes.models import Node, Sighting
-from nodes.pci import gpus, importers, iommu  # noqa: F401  (importers registers)
+from nodes.pci import gpus, iommu
 from nodes.pci.listing import full_address
 from nodes.pci.models import Device
 from nodes.pci.names import device_name
@@ -22,11 +24,8 @@ FACTS = tuple(name for name in DeviceSpec().get_fields() if name not in ("nodes"
 IDS = ("vendor", "product")
 BLANK = {name: getattr(Device(), name) for name in FACTS}
 
-reviews: list[Callable[[list[Change], Draft], None]] = []  # for the app that passes devices through
 
-
-@kinds.register
-class DeviceKind(kinds.Kind):
+class DeviceKind(Kind):
     """A GPU or other PCI device, at one address on one node or on a range of like nodes."""
 
     name, plural = "pci-device", "pci-devices"
@@ -99,8 +98,6 @@ class DeviceKind(kinds.Kind):
         seen = gpus.discovered(recorded)
         if partial := [names[node_id] for node_id, cards in recorded.items() if len(cards) < seen[node_id]]:
             draft.say(changes[0], f"Discovery reports more GPUs on {brief(partial)}, so its count stands.")
-        for review in reviews:
-            review(changes, draft)
 
     def _devices(self, changes: list[Change]) -> Iterator[tuple[Change, Device]]:
         """Each device that a change names, stored or new. `change.record` becomes its nodes."""
@@ -145,9 +142,9 @@ def _unambiguous_names() -> dict[int, str]:
     return names
 
 
-def _inherit(twin: Node, node: Node) -> None:
-    twin.pci_devices.exclude(address__in=node.pci_devices.values("address")).update(node=node)
+class DeviceHooks(NodeHooks):
+    def hardware(self, node_ids: Collection[int]) -> dict[int, Values]:
+        return gpus.hardware(node_ids)
 
-
-inventory.sources.append(gpus.hardware)
-node_kind.merges.append(_inherit)
+    def merge(self, twin: Node, node: Node) -> None:
+        twin.pci_devices.exclude(address__in=node.pci_devices.values("address")).update(node=node)

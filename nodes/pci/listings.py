@@ -1,14 +1,13 @@
 from django.db.models import QuerySet
 
-from core import listing
-from core.listing import Column, Filter, Params, Row
+from core.listing import Column, Filter, Listing, Params, Row, listings
 from core.models import User
+from core.pages import Link, ListPage, admins, approvers
 from nodes.pci import names
 from nodes.pci.models import Device
 
 
-@listing.register
-class Devices(listing.Listing):
+class Devices(Listing):
     name, title = "pci-devices", "PCI devices"
     columns = (
         Column("id", int),
@@ -38,9 +37,17 @@ class Devices(listing.Listing):
     )
     searched = ("node__name", "address", "name", "product")
     ordering = "node"
+    page = ListPage(
+        who=approvers,
+        hidden=("node_id", "driver"),
+        row_route="node",
+        row_id="node_id",
+        empty="Import the output of lspci, or a spreadsheet.",
+        buttons=[Link("Import lspci", "import", args=("lspci",), who=admins)],
+    )
 
     def visible(self, user: User) -> QuerySet:
-        return Device.objects.filter(node__in=listing.listings["nodes"].visible(user))
+        return Device.objects.filter(node__in=listings["nodes"].visible(user))
 
     def complete(self, rows: list[Row], user: User, params: Params) -> None:
         for row in rows:

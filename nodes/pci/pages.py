@@ -4,16 +4,8 @@ from core.pages import Context
 from nodes.models import Node
 from nodes.pci import iommu
 
-pages.lists["pci-devices"] = pages.ListPage(
-    who=pages.approvers,
-    hidden=("node_id", "driver"),
-    link="/nodes/{node_id}/",
-    empty="Import the output of lspci, or a spreadsheet.",
-    buttons=[pages.Link("Import lspci", "/import/lspci/", who=pages.admins)],
-)
 
-
-@pages.panel("node", "pci/devices.html", order=40)
+@pages.panel("pci/devices.html", "node", order=40)
 def devices(node: Node, user: User) -> Context | None:
     """A server has a hundred devices, so all but GPUs and those passed through are folded away."""
     found = list(node.pci_devices.order_by("address"))

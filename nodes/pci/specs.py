@@ -4,7 +4,7 @@ from typing import Any
 from rest_framework import serializers
 
 from core.errors import Invalid
-from core.specs import HostList, Spec, Values
+from core.specs import ADVANCED, HostList, Spec, Values
 from nodes.pci.listing import full_address
 from nodes.pci.models import BRIDGES, Device
 
@@ -56,10 +56,10 @@ class DeviceSpec(Spec):
         max_length=200,
         required=False,
         help_text="For a device that pci.ids doesn't know.",
-        style={"advanced": True},
+        style=ADVANCED,
     )
     driver = serializers.CharField(
-        max_length=64, required=False, help_text="The kernel driver in use.", style={"advanced": True}
+        max_length=64, required=False, help_text="The kernel driver in use.", style=ADVANCED
     )
 
     def validate(self, values: Values) -> Values:

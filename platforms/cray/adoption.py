@@ -2,17 +2,14 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from copy import copy
 from itertools import count
 from typing import Any, Self, TypeVar
 
-from approvals import importing
 from core import hostlist
 from core.specs import Values
 from nodes.models import Pool
 from platforms.cray import xnames
-from platforms.cray.discovery import APPLICATION, COMPUTE
 from platforms.cray.layout import CHILDREN, layout_of
 from platforms.cray.review import labels_of
 from platforms.cray.tenant_object import TYPES
@@ -112,43 +109,3 @@ def unless(value: object, default: object) -> object:
 def tenant_name(text: str) -> str:
     name = "-".join(re.findall(r"[a-z0-9]+", text))
     return (name if name[:1].isalpha() else f"team-{name}")[:30].rstrip("-")
-
-
-# For what runs in a tenant: each adds what the survey found in a pool, and is not ours yet.
-companions: list[Callable[[Adoption, Pool], None]] = []
-
-
-def adoptable(target: Target) -> dict[str, list[Values]]:
-    found, ours = {}, Adoption(target)
-    tenants, labels = ours.fact("tapms-tenants"), set[str]().union(*map(labels_of, ours.pools))
-    names = {layout.name for layout in map(layout_of, ours.pools) if layout}
-    for object_name, spec in tenants.items():
-        if spec["tenantname"] not in names:
-            with suppress(ValueError):
-                adoption = ours.afresh()
-                pool = adoption.add_tenant(object_name, spec)
-                for add_more in companions:
-                    add_more(adoption, pool)
-                found[f"TAPMS tenant {spec['tenantname']}"] = adoption.specs
-    for pool in ours.pools:
-        with suppress(ValueError):
-            adoption = ours.afresh()
-            for add_more in companions:
-                add_more(adoption, pool)
-            if adoption.specs:
-                found[f"What runs in the pool {pool.key}"] = adoption.specs
-    for label, group in ours.fact("groups").items():
-        if label in labels or not tenants.keys().isdisjoint(group["tags"]):
-            continue
-        if (members := hostlist.expand(group["nodes"])) and ours.once(_usable).issuperset(members):
-            adoption = ours.afresh()
-            adoption.add_group(label, members)
-            found[f"HSM group {label}"] = adoption.specs
-    return found
-
-
-def _usable(target: Target) -> set[str]:
-    return set(target.sightings.filter(role__in=(COMPUTE, APPLICATION)).values_list("name", flat=True))
-
-
-importing.adopters["hsm"].append(adoptable)

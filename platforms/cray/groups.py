@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from core.specs import Values
 from core.text import brief
+from core.wants import Fields
 from platforms.cray.client.hsm import MOST_NEW_MEMBERS, Group, Hsm
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import Edit, Fields, Observed, ResourceType, Session, resource_type
+from sync.types import Edit, Observed, ResourceType, Session
 
 MEMBER = "member:"
 MARK = "tenantry:"  # a tag, followed by the installation's id
@@ -41,7 +42,6 @@ def fetch(hsm: Hsm, resources: list[Resource]) -> dict[str, Group]:
     return listed | {group.label: group for group in unlisted if group}
 
 
-@resource_type
 class HsmGroup(ResourceType):
     name = "hsm-group"
     exact = (MEMBER,)

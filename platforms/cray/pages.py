@@ -48,12 +48,12 @@ def _view(pool: Pool, tenants: dict[str, Values], proofs: dict[str, Values]) -> 
     return view | {"facts": facts, "namespaces": namespaces, "differences": differences}
 
 
-@pages.panel("pool", "cray/system.html", order=20)
+@pages.panel("cray/system.html", "pool", order=20)
 def of_pool(pool: Pool, user: User) -> Context | None:
     return system_views([pool]) if pool.target.type == "hsm" else None
 
 
-@pages.panel("tenant", "cray/system.html", order=40)
+@pages.panel("cray/system.html", "tenant", order=40)
 def of_tenant(tenant: Record, user: User) -> Context | None:
     pools = Pool.objects.filter(tenant=tenant, target__type="hsm").select_related("target").order_by("name")
     return system_views(list(pools)) if pools else None

@@ -1,13 +1,13 @@
 """What HSM must show around a TAPMS tenant. The operator owns the group: these only read it."""
 
 from core.text import brief
+from core.wants import Fields
 from platforms.cray.client.hsm import Group
 from platforms.cray.groups import PARKED, fetch
 from sync.models import Resource, Status
-from sync.types import Fields, Observed, ResourceType, Session, resource_type
+from sync.types import Observed, ResourceType, Session
 
 
-@resource_type
 class LabelGuard(ResourceType):
     """Comes before a Tenant and outlasts it. TAPMS would take a stranger's group, and later delete it."""
 
@@ -39,7 +39,6 @@ class LabelGuard(ResourceType):
         return seen
 
 
-@resource_type
 class GroupProof(ResourceType):
     """Comes after a Tenant. TAPMS says Deployed whether or not HSM took each node, and never looks again."""
 

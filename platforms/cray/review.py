@@ -1,7 +1,5 @@
 """What a Cray system would refuse or stall on, and what a change to a pool disturbs there."""
 
-from collections.abc import Callable
-
 from core import hostlist
 from core.changes import Change, Draft
 from core.errors import Invalid
@@ -12,18 +10,14 @@ from platforms.cray.discovery import APPLICATION, COMPUTE
 from platforms.cray.groups import EXCLUSIVE, PARKED
 from platforms.cray.layout import TAPMS_ONLY, Layout, layout_of, plain_label
 from platforms.cray.releases import RELEASES
-from platforms.cray.target import linked
 from platforms.cray.tenant_object import fields_of, types_in
 
 RESERVED_LABELS = {PARKED, "labels"}  # HSM lists all labels at the address that such a group would have
 LONGEST_NAMESPACE = 63
 FIXED = "This can't change. Remove the pool, and ask for another."
 
-# For what runs on a pool's nodes.
-reviews: list[Callable[[Change, Resize, Draft], None]] = []
 
-
-def review(change: Change, resize: Resize, draft: Draft) -> None:
+def review_pool(change: Change, resize: Resize, draft: Draft) -> None:
     pool, layout = change.record, layout_of(change.record)
     if change.after:
         _check_names(change, layout)
@@ -35,8 +29,6 @@ def review(change: Change, resize: Resize, draft: Draft) -> None:
         _describe_power(change, layout, resize, draft)
     elif not change.before:
         _describe_group(pool, change, draft)
-    for further in reviews:
-        further(change, resize, draft)
 
 
 def labels_of(pool: Pool) -> set[str]:
@@ -49,7 +41,7 @@ def _check_names(change: Change, layout: Layout | None) -> None:
     if not layout and (idle := [name for name in TAPMS_ONLY if name in pool.spec]):
         raise Invalid({name: ["This is for pools that TAPMS manages."] for name in idle})
     if layout:
-        made_by_us = linked(pool.target, "tapms").resources.filter(type="Namespace")
+        made_by_us = pool.target.linked("tapms").resources.filter(type="Namespace")
         if taken := made_by_us.filter(key__in=[layout.name, *layout.namespaces]).first():
             raise Invalid({"namespaces": [f"The namespace {taken.key} is taken."]})
     if change.before:

@@ -4,19 +4,17 @@ from core.models import Site
 from core.specs import Values
 from platforms.cray.layout import NAMESPACE
 from platforms.cray.releases import RELEASES
-from platforms.cray.target import linked
 from platforms.cray.tenant_object import PLAIN, TenantObject
 from platforms.kubernetes.client.terms import Object, api_path
 from platforms.kubernetes.objects import key_of, mark_of
 from sync.clients import verified_client
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Target
-from sync.types import surveyor
 
 
 def foreign_objects(target: Target, type: str, path: str) -> list[Object]:
     """Those that we are letting go count too, although our mark may still be on them."""
-    cluster, installation = linked(target, "tapms"), Site.get().installation
+    cluster, installation = target.linked("tapms"), Site.get().installation
     managed = cluster.resources.filter(type=type, abandon=False).values_list("key", flat=True)
     before = set(managed.all())
     documents = list(verified_client(cluster).each(path))
@@ -24,8 +22,7 @@ def foreign_objects(target: Target, type: str, path: str) -> list[Object]:
     return [each for each in documents if mark_of(each) != installation or key_of(each) not in ours]
 
 
-@surveyor("hsm")
-def find_tenants(target: Target, hsm: object) -> Values:
+def find_tenants(target: Target) -> Values:
     if "tapms" not in target.spec:
         return {"tapms-tenants": {}}
     version = RELEASES[target.spec["csm"]].tenant_api

@@ -6,14 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from core import hostlist
+from core.wants import Fields
 from platforms.cray.groups import as_fields, xnames_in
 from platforms.cray.releases import RELEASES
 from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.objects import ObjectType
 from sync import compare
 from sync.drivers.errors import Cause, TargetError
-from sync.models import Resource, Target
-from sync.types import Edit, Fields, Observed, Session, pauses, resource_type
+from sync.models import Resource
+from sync.types import Edit, Observed, Session
 
 TYPES = ("compute", "application")
 PLAIN = ("tenantname", "childnamespaces")
@@ -56,7 +57,6 @@ def entries(old: list[Object], fields: Fields) -> list[Object]:
     return list(by_type.values())
 
 
-@resource_type
 class TenantObject(ObjectType):
     name, kind, plural = "tapms-tenant", "Tenant", "tenants"
     api_version = "tapms.hpe.com/v1alpha1"  # every release serves it
@@ -116,20 +116,14 @@ class TenantObject(ObjectType):
                 raise TargetError(Cause.SERVER, message) from error
             raise
 
-
-def spare_running_nodes(target: Target, edits: list[Edit]) -> dict[int, str]:
-    """Where TAPMS powers nodes off, repairing drift must not do so unasked."""
-    reasons = {}
-    for edit in edits:
-        powers_off = edit.resource.type == TenantObject.name and edit.wanted.get("apiVersion") in POWERING_OFF
-        if powers_off and (drift := compare.drift(edit)) is not None:
-            at_stake = types_in({name: found for name, (_, found) in drift.items()} if drift else edit.wanted)
-            if at_stake:
-                reasons[edit.resource.pk] = (
-                    f"The Tenant was changed by hand, and putting it back would power off "
-                    f"{hostlist.fold(at_stake)}. Retry to do so, or accept the change."
-                )
-    return reasons
-
-
-pauses.append(spare_running_nodes)
+    def pause_reason(self, edit: Edit) -> str:
+        """Where TAPMS powers nodes off, repairing drift must not do so unasked."""
+        if edit.wanted.get("apiVersion") not in POWERING_OFF or (drift := compare.drift(edit)) is None:
+            return ""
+        at_stake = types_in({name: found for name, (_, found) in drift.items()} if drift else edit.wanted)
+        if not at_stake:
+            return ""
+        return (
+            f"The Tenant was changed by hand, and putting it back would power off "
+            f"{hostlist.fold(at_stake)}. Retry to do so, or accept the change."
+        )

@@ -6,21 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 
 from core.models import Record
 from core.text import brief, counted
+from core.wants import Want, ref
 from nodes.models import Pool
 from nodes.platforms import Member, Members
 from platforms.cray.discovery import APPLICATION
 from platforms.cray.layout import Layout
 from platforms.cray.proofs import GroupProof, LabelGuard
 from platforms.cray.releases import RELEASES
-from platforms.cray.target import linked
 from platforms.cray.tenant_object import TenantObject, entry_fields, fields_of, types_in
 from sync.models import Resource
 from sync.steps import step
-from sync.types import Want, ref
 
-# For what runs on a pool's nodes. Given those that would leave now, each returns the step that must come
-# first, if any. Until it is confirmed the nodes stay, and so does the Tenant of a removed pool.
-drain_steps: list[Callable[[Pool, list[Member]], Want | None]] = []
+# Given the nodes that would leave a pool now, it returns the step that must come first, if any.
+# Until that is confirmed the nodes stay, and so does the Tenant of a removed pool.
+Drain = Callable[[Pool, list[Member]], Want | None]
 
 
 def wanted_by(record: Record, type: str) -> list[Resource]:
@@ -30,7 +29,7 @@ def wanted_by(record: Record, type: str) -> list[Resource]:
 
 
 def tenant_ref(pool: Pool, layout: Layout) -> str:
-    return ref(linked(pool.target, "tapms").pk, TenantObject.name, layout.key)
+    return ref(pool.target.linked("tapms").pk, TenantObject.name, layout.key)
 
 
 def deployed(pool: Pool, layout: Layout) -> list[str]:
@@ -54,19 +53,18 @@ def occasion(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
 
-def _open_drain(pool: Pool, leaving: list[Member]) -> Want | None:
-    drain = next(filter(None, (ask(pool, leaving) for ask in drain_steps)), None)
+def _open_drain(pool: Pool, leaving: list[Member], drain: Want | None) -> Want | None:
     if not drain and leaving and pool.expired and RELEASES[pool.target.spec["csm"]].powers_off:
         why = "The lease has ended, and TAPMS powers off the nodes that leave. Make sure that they are idle."
         drain = drain_step(pool, leaving, pool.key, why)
     return None if drain and Resource.objects.filter(ref=drain.ref, facts__isnull=False).exists() else drain
 
 
-def render(pool: Pool, layout: Layout, members: Members) -> Iterator[Want]:
+def render(pool: Pool, layout: Layout, members: Members, drain_first: Drain) -> Iterator[Want]:
     last = next(iter(wanted_by(pool, TenantObject.name)), None)
     sent = types_in(last.wanted) if last else {}
     leaving = [member for member in members.releasing if member.name in sent and not member.evict]
-    drain = _open_drain(pool, leaving)
+    drain = _open_drain(pool, leaving, drain_first(pool, leaving))
     if drain:
         yield drain
     elif pool.removed:
@@ -89,7 +87,7 @@ def _tenant(pool: Pool, layout: Layout, by_type: dict[str, list[Member]]) -> Ite
     for type, members in sorted(by_type.items(), reverse=True):
         fields |= entry_fields(type, layout.labels[type], [member.name for member in members])
         by_label[layout.labels[type]] += members
-    tenant = Want(linked(pool.target, "tapms").pk, TenantObject.name, layout.key, fields)
+    tenant = Want(pool.target.linked("tapms").pk, TenantObject.name, layout.key, fields)
     if pool.spec.get("adopt"):
         found = pool.target.fact("tapms-tenants", {}).get(layout.object_name)
         tenant.adopt, tenant.found = True, fields_of(found) if found else None

@@ -9,24 +9,17 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from core.specs import Values
+from core.wants import Fields
 from core.yamlio import YAMLError
 from platforms.git import yaml_keys
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import (
-    Edit,
-    Fields,
-    Observed,
-    ResourceType,
-    Session,
-    resource_type,
-)
+from sync.types import Edit, Observed, ResourceType, Session
 
 if TYPE_CHECKING:
     from platforms.git.client.branch import Snapshot
 
 
-@resource_type
 class YamlFile(ResourceType):
     """The key is the file's path, and each field a dotted key in it: `conf.nova.pci.alias`.
 

@@ -6,9 +6,9 @@ from typing import Any
 from rest_framework import serializers
 
 from core.errors import Invalid
-from core.specs import Spec
+from core.specs import ADVANCED
 from platforms.git.client.names import parse_remote, valid_branch, valid_path
-from sync.kinds import CredentialsFile
+from sync.specs import CredentialsFile, TargetSpec
 
 
 def checked_by(check: Callable[[str], object]) -> list[Any]:
@@ -26,7 +26,7 @@ class RepositoryPath(serializers.CharField):
         super().__init__(max_length=500, validators=checked_by(valid_path), **kwargs)
 
 
-class GitSpec(Spec):
+class GitSpec(TargetSpec):
     url = serializers.CharField(
         label="Repository",
         max_length=500,
@@ -46,5 +46,5 @@ class GitSpec(Spec):
     )
     known_hosts = CredentialsFile(required=False, help_text="For SSH, a file with the server's host key.")
     author_email = serializers.EmailField(
-        required=False, help_text="For servers that check who commits.", style={"advanced": True}
+        required=False, help_text="For servers that check who commits.", style=ADVANCED
     )

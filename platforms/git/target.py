@@ -4,16 +4,12 @@ from typing import TYPE_CHECKING
 
 from platforms.git.specs import GitSpec
 from sync.models import Target
-from sync.types import (
-    TargetType,
-    target_type,
-)
+from sync.types import TargetType
 
 if TYPE_CHECKING:
     from platforms.git.client.branch import GitBranch
 
 
-@target_type
 class Git(TargetType):
     name = "git"
     spec = GitSpec

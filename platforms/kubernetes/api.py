@@ -5,7 +5,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from core.api import ListingEndpoint, extend
+from core.api import ListingEndpoint
 from platforms.kubernetes import reports
 from platforms.kubernetes.proof import Verdict
 from tenants import access
@@ -31,6 +31,8 @@ class InventoryQuery(serializers.Serializer):
 
 
 class ConfinementActions(ListingEndpoint):
+    lists = ("pools", "namespaces")
+
     @extend_schema(responses=NamespaceConfinement(many=True))
     @action(["GET"], detail=True)
     def confinement(self, request: Request, pk: int) -> Response:
@@ -38,6 +40,8 @@ class ConfinementActions(ListingEndpoint):
 
 
 class PlacementActions(ListingEndpoint):
+    lists = ("placements",)
+
     @extend_schema(responses=ComponentPod(many=True))
     @action(["GET"], detail=True)
     def pods(self, request: Request, pk: int) -> Response:
@@ -45,6 +49,8 @@ class PlacementActions(ListingEndpoint):
 
 
 class ClusterActions(ListingEndpoint):
+    lists = ("targets",)
+
     @extend_schema(parameters=[InventoryQuery], responses={(200, "text/plain"): str})
     @action(["GET"], detail=True)
     def inventory(self, request: Request, pk: int) -> HttpResponse:
@@ -55,9 +61,3 @@ class ClusterActions(ListingEndpoint):
         syntax = InventoryQuery().run_validation(request.query_params)["syntax"]
         headers = {"Content-Disposition": f'attachment; filename="{target.name}.{syntax}"'}
         return HttpResponse(reports.export(target, syntax), "text/plain; charset=utf-8", headers=headers)
-
-
-extend("pools", ConfinementActions)
-extend("namespaces", ConfinementActions)
-extend("placements", PlacementActions)
-extend("targets", ClusterActions)

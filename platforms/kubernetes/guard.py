@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from core.models import Record, Site
+from core.wants import Fields, Want, ref
 from platforms.kubernetes import fields, policy
 from platforms.kubernetes.client.terms import api_path
 from platforms.kubernetes.discovery import ADMISSION
@@ -13,25 +14,15 @@ from platforms.kubernetes.objects import ObjectType
 from platforms.kubernetes.policy import Confinement
 from platforms.kubernetes.proof import Verdict, prove
 from platforms.kubernetes.syntax import Taint
+from sync import rendering
+from sync.hooks import EngineHooks
 from sync.models import Resource, Status, Target
-from sync.rendering import render
-from sync.types import (
-    Fields,
-    Observed,
-    ResourceType,
-    Session,
-    Want,
-    follow_ups,
-    ref,
-    renderer,
-    resource_type,
-)
+from sync.types import Observed, ResourceType, Session
 
 FRESH_FOR = 60.0  # seconds
 RENEWALS_A_PASS = 20
 
 
-@resource_type
 class Policy(ObjectType):
     name = kind = "ValidatingAdmissionPolicy"
     api_version, plural = ADMISSION, "validatingadmissionpolicies"
@@ -40,7 +31,6 @@ class Policy(ObjectType):
         return fields.contains(found, wanted)
 
 
-@resource_type
 class Binding(Policy):
     name = kind = "ValidatingAdmissionPolicyBinding"
     plural = "validatingadmissionpolicybindings"
@@ -62,10 +52,9 @@ def lacks_policy(target: Target) -> bool:
     return is_guarded(target) and not target.resources.filter(type=Policy.name).exists()
 
 
-@renderer("target")
-def _render(target: Target) -> Iterator[Want]:
+def render(target: Target) -> Iterator[Want]:
     """It comes with the first namespace, and stays: namespaces outlive their pools."""
-    if target.type != "kubernetes" or not is_guarded(target):
+    if not is_guarded(target):
         return
     everywhere = target.spec["admission_policy"] == "cluster"
     if not everywhere and lacks_policy(target) and not _has_namespaces(target):
@@ -85,13 +74,13 @@ def _has_namespaces(target: Target) -> bool:
     return in_pools or target.used_by.filter(kind="namespace", removed=False).exists()
 
 
-def _guard_started_bookings() -> None:
-    """A booking's namespaces come with no request that could bring the policy too."""
-    unproven = Resource.objects.filter(status=Status.WAITING, type=Confined.name).values("target")
-    render([target.pk for target in Target.objects.filter(pk__in=unproven) if lacks_policy(target)])
-
-
-follow_ups.append(_guard_started_bookings)
+class StartedBookings(EngineHooks):
+    def follow_up(self) -> None:
+        """A booking's namespaces come with no request that could bring the policy too."""
+        unproven = Resource.objects.filter(status=Status.WAITING, type=Confined.name).values("target")
+        rendering.render(
+            [target.pk for target in Target.objects.filter(pk__in=unproven) if lacks_policy(target)]
+        )
 
 
 def proof_fields(confinement: Confinement, *, guarded: bool) -> Fields:
@@ -112,7 +101,6 @@ def passed(record: Record) -> set[str]:
     return set(proofs.values_list("key", flat=True))
 
 
-@resource_type
 class Confined(ResourceType):
     """The key is a namespace, and the facts are its latest `Proof`."""
 

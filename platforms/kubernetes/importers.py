@@ -33,21 +33,24 @@ def read_inventory(data: bytes, target: Target | None, options: dict[str, str]) 
     return importing.Imported([{"kind": labels.KIND, "name": name, "target": target.name, "hosts": hosts}])
 
 
-def read_tenants(objects: list[Object], target: Target | None) -> list[Values]:
-    target = importing.sole_target(("kubernetes",), target.name if target else "")
-    existing, specs = Workloads(target).namespaces, []
-    for document in objects:
-        if document.get("kind") == "Quota":  # it stays the operator's, and the Tenant names it
-            continue
-        tenant = stakater.read(document)
-        adopt = not existing.keys().isdisjoint(tenant.namespaces)
-        if tenant.unread and not adopt:
-            raise ValueError(
-                f"The Tenant {tenant.name} would lose {', '.join(tenant.unread)}. Take that out, or "
-                "apply the Tenant first: one that exists keeps such settings."
-            )
-        specs += _specs(tenant, target, adopt=adopt)
-    return specs
+class StakaterReader(manifests.ManifestReader):
+    groups = (stakater.GROUP,)
+
+    def read_objects(self, objects: list[Object], target: Target | None) -> list[Values]:
+        target = importing.sole_target(("kubernetes",), target.name if target else "")
+        existing, specs = Workloads(target).namespaces, []
+        for document in objects:
+            if document.get("kind") == "Quota":  # it stays the operator's, and the Tenant names it
+                continue
+            tenant = stakater.read(document)
+            adopt = not existing.keys().isdisjoint(tenant.namespaces)
+            if tenant.unread and not adopt:
+                raise ValueError(
+                    f"The Tenant {tenant.name} would lose {', '.join(tenant.unread)}. Take that out, or "
+                    "apply the Tenant first: one that exists keeps such settings."
+                )
+            specs += _specs(tenant, target, adopt=adopt)
+        return specs
 
 
 def _specs(tenant: stakater.Manifest, target: Target, *, adopt: bool) -> list[Values]:
@@ -101,8 +104,6 @@ def adoptable(target: Target) -> dict[str, list[Values]]:
     }
 
 
-importing.register(
-    importing.Importer("inventory", "Ansible inventory (INI or YAML)", read_inventory, ("kubernetes",))
+INVENTORY = importing.Importer(
+    "inventory", "Ansible inventory (INI or YAML)", read_inventory, ("kubernetes",)
 )
-importing.adopters["kubernetes"].append(adoptable)
-manifests.readers[stakater.GROUP] = read_tenants

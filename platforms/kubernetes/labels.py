@@ -4,22 +4,22 @@ from collections.abc import Iterator
 
 from rest_framework import serializers
 
-from core import bulk, hostlist, kinds
+from core import bulk, hostlist
 from core.changes import Change, Draft
 from core.errors import Invalid
 from core.models import Record
-from core.specs import HostList, Name, Spec, Values
+from core.specs import ADVANCED, HostList, Name, Spec, Values
 from core.text import brief, counted
+from core.wants import Want
 from nodes.models import Claim, Sighting
 from platforms.kubernetes import spread, syntax
 from platforms.kubernetes.discovery import selected
 from platforms.kubernetes.resources import Node, node_fields
-from platforms.kubernetes.specs import ADVANCED, Checked, Entries, Selector
+from platforms.kubernetes.specs import Checked, Entries, Selector
 from platforms.kubernetes.syntax import ROLE, Taint
 from platforms.kubernetes.target import cluster_of, cluster_reference
 from platforms.kubernetes.workloads import Workloads, listed
 from sync.models import Target
-from sync.types import Want, renderer
 from tenants.records import RecordKind, Reference
 
 KIND = "node-labels"
@@ -94,17 +94,6 @@ def managed(target: Target) -> dict[str, dict[str, str]]:
     return hosts
 
 
-@renderer(KIND)
-def _render(record: Record) -> Iterator[Want]:
-    target, taints = cluster_of(record), taints_of(record.spec)
-    for node in nodes_of(record.spec, target):
-        if fields := node_fields(_labels(record.spec, node.name), taints):
-            yield Want(
-                target.pk, Node.name, node.name, fields, nodes=[node.node_id], found=node_fields(node.labels)
-            )
-
-
-@kinds.register
 class NodeLabels(RecordKind):
     """Labels, roles and taints on some of a Kubernetes cluster's Nodes."""
 
@@ -125,6 +114,19 @@ class NodeLabels(RecordKind):
             if change.after:
                 with change.blamed():
                     _review(change, change.after, target, draft)
+
+    def render(self, record: Record) -> Iterator[Want]:
+        target, taints = cluster_of(record), taints_of(record.spec)
+        for node in nodes_of(record.spec, target):
+            if fields := node_fields(_labels(record.spec, node.name), taints):
+                yield Want(
+                    target.pk,
+                    Node.name,
+                    node.name,
+                    fields,
+                    nodes=[node.node_id],
+                    found=node_fields(node.labels),
+                )
 
 
 def _review(change: Change, spec: Values, target: Target, draft: Draft) -> None:

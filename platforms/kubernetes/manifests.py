@@ -1,23 +1,28 @@
 """`tenantry import manifests`: other operators' objects become specs. Each API group has its reader."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
 from approvals import importing
 from core import yamlio
+from core.registry import hooks
 from core.specs import Values
 from platforms.kubernetes.client.terms import Object
 from sync.models import Target
 
-Reader = Callable[[list[Object], Target | None], list[Values]]
 
-# A reader gets all the file's objects of the groups that it is listed under, with scalars as text, and the
-# target if one was named. The group "" is for documents that have no apiVersion.
-readers: dict[str, Reader] = {}
+class ManifestReader:
+    """Subclass it, and add it to `hooks`."""
+
+    groups: tuple[str, ...]  # the API groups that it reads; "" is for documents that have no apiVersion
+
+    def read_objects(self, objects: list[Object], target: Target | None) -> list[Values]:
+        """Gets the file's objects of its groups, with scalars as text, and the target if one was named."""
+        raise NotImplementedError
 
 
 def read(data: bytes, target: Target | None, options: dict[str, str]) -> importing.Imported:
-    objects: dict[Reader, list[Object]] = defaultdict(list)
+    readers = {group: one for one in hooks if isinstance(one, ManifestReader) for group in one.groups}
+    objects: dict[ManifestReader, list[Object]] = defaultdict(list)
     for document in yamlio.load_all(data, text_scalars=True):
         items = document.get("items", document) if isinstance(document, dict) else document
         for item in items if isinstance(items, list) else [document]:
@@ -26,9 +31,11 @@ def read(data: bytes, target: Target | None, options: dict[str, str]) -> importi
                 known = ", ".join(sorted(filter(None, readers)))
                 raise ValueError(f"Each document must be an object of one of these API groups: {known}.")
             objects[readers[group]].append(item)
-    return importing.Imported([spec for reader, own in objects.items() for spec in reader(own, target)])
+    return importing.Imported(
+        [spec for reader, own in objects.items() for spec in reader.read_objects(own, target)]
+    )
 
 
-importing.register(
-    importing.Importer("manifests", "Manifests (YAML)", read, ("kubernetes", "hsm"), target_optional=True)
+MANIFESTS = importing.Importer(
+    "manifests", "Manifests (YAML)", read, ("kubernetes", "hsm"), target_optional=True
 )

@@ -8,6 +8,7 @@ from typing import Any
 from core.changes import Change, Draft
 from core.errors import Invalid
 from core.models import Record, Site
+from core.wants import Fields, Want
 from platforms.kubernetes import guard, operator, policy
 from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.objects import ObjectType
@@ -16,7 +17,7 @@ from platforms.kubernetes.syntax import POD_SECURITY, Labels, quantity
 from platforms.kubernetes.target import is_openshift
 from platforms.kubernetes.workloads import Workloads
 from sync.models import Resource, Target
-from sync.types import Fields, Observed, Want, resource_type
+from sync.types import Observed
 from tenants import access
 
 RBAC = "rbac.authorization.k8s.io"
@@ -35,7 +36,6 @@ class Space:
     quota: Labels
 
 
-@resource_type
 class Namespace(ObjectType):
     name = kind = "Namespace"
     api_version, plural = "v1", "namespaces"
@@ -52,7 +52,6 @@ class Namespace(ObjectType):
         return wanted == found or (name, wanted, found) == (f"label:{POD_SECURITY}", "baseline", "restricted")
 
 
-@resource_type
 class Quota(ObjectType):
     name = kind = "ResourceQuota"
     api_version, plural = "v1", "resourcequotas"
@@ -66,7 +65,6 @@ class Quota(ObjectType):
         return ours == theirs
 
 
-@resource_type
 class RoleBinding(ObjectType):
     name = kind = "RoleBinding"
     api_version, plural = f"{RBAC}/v1", "rolebindings"

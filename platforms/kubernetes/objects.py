@@ -6,11 +6,12 @@ from typing import Any
 import orjson
 
 from core.specs import Values
+from core.wants import Fields
 from platforms.kubernetes import fields
 from platforms.kubernetes.client.terms import Object, api_path
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import Edit, Fields, Observed, ResourceType, Session
+from sync.types import Edit, Observed, ResourceType, Session
 
 MARK = "tenantry.io/installation"
 FEW_NAMES = 8  # up to here, asking by name is cheaper than listing everything

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from core.models import Record
+from core.wants import Fields
 from platforms.kubernetes import stakater
 from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.objects import ObjectType
 from platforms.kubernetes.syntax import Labels
 from sync.models import Target
-from sync.types import Fields, resource_type
 
 NAMESPACE = "namespace:"  # a field's value is that namespace's labels and annotations
 
@@ -33,7 +33,6 @@ def tenant_fields(record: Record, target: Target, subject_kind: str, people: dic
     return fields
 
 
-@resource_type
 class Tenant(ObjectType):
     name = "Stakater Tenant"
     api_version, kind, plural = stakater.API_VERSION, "Tenant", "tenants"

@@ -17,8 +17,7 @@ VERDICTS = {
 }
 
 
-@pages.panel("pool", "kubernetes/confinement.html", order=20)
-@pages.panel("namespace", "kubernetes/confinement.html", order=20)
+@pages.panel("kubernetes/confinement.html", "pool", "namespace", order=20)
 def confinement(record: Record, user: User) -> Context | None:
     if not (rows := reports.confinement(record)):
         return None
@@ -32,7 +31,7 @@ def confinement(record: Record, user: User) -> Context | None:
     }
 
 
-@pages.panel("pool", "kubernetes/neighbours.html", order=25)
+@pages.panel("kubernetes/neighbours.html", "pool", order=25)
 def neighbours(pool: Pool, user: User) -> Context | None:
     if not user.is_approver or pool.target.type != "kubernetes":
         return None
@@ -41,7 +40,7 @@ def neighbours(pool: Pool, user: User) -> Context | None:
     return found | shown if any(found.values()) else None
 
 
-@pages.panel("placement", "kubernetes/placement.html", order=20)
+@pages.panel("kubernetes/placement.html", "placement", order=20)
 def whereabouts(record: Record, user: User) -> Context:
     pool, pods = placement.pool_of(record.spec), reports.whereabouts(record)
     return {
@@ -51,7 +50,7 @@ def whereabouts(record: Record, user: User) -> Context:
     }
 
 
-@pages.panel("target", "kubernetes/cluster.html", order=30, side=True)
+@pages.panel("kubernetes/cluster.html", "target", order=30, side=True)
 def cluster(target: Target, user: User) -> Context | None:
     if target.type != "kubernetes" or not user.is_approver or not target.surveyed_at:
         return None

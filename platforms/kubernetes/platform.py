@@ -1,4 +1,4 @@
-"""Kubernetes as a platform that has nodes and pools, and what a pool's plan says."""
+"""Kubernetes as a platform: how a cluster is reached and surveyed, and what a pool's plan says."""
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
@@ -8,30 +8,66 @@ from django.db.models import QuerySet
 
 from core.changes import Change, Draft
 from core.errors import Invalid
-from core.kinds import kinds
 from core.specs import Values
 from core.text import brief, counted
-from nodes.kinds import platform
+from core.wants import Want
 from nodes.models import Claim, Pool, Sighting
 from nodes.platforms import Members, Parked, Platform, Resize, Seen
-from platforms.kubernetes import discovery, namespaces, pools, syntax
+from platforms.kubernetes import discovery, guard, importers, namespaces, pools, syntax, watching, workloads
 from platforms.kubernetes.discovery import selected
 from platforms.kubernetes.models import Eviction
+from platforms.kubernetes.openshift import locations
 from platforms.kubernetes.resources import POOL_FIELDS, Node
+from platforms.kubernetes.target import ClusterSpec, rights_needed
 from platforms.kubernetes.vacancy import Occupants, Vacancy, Whose
 from platforms.kubernetes.workloads import Workloads, listed
+from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource, Target
-from sync.types import Want
-
-kinds["pool"].admin_fields += pools.ADMIN_FIELDS
 
 
-@platform
 class Kubernetes(Platform):
-    name, pool_spec = "kubernetes", pools.KubernetesPool
+    name, spec, pool_spec = "kubernetes", ClusterSpec, pools.KubernetesPool
+
+    def connect(self, target: Target) -> Any:
+        from platforms.kubernetes.client.api import Kubernetes as Client
+
+        kubeconfig = target.credential()
+        assert kubeconfig is not None
+        return Client(kubeconfig, context=target.spec.get("kube_context"))
+
+    def check(self, target: Target, client: Any) -> None:
+        if missing := [str(right) for right in rights_needed(target) if not client.may(right)]:
+            message = f"The account lacks the right to {', '.join(missing)}. Apply deploy/rbac.yaml."
+            raise TargetError(Cause.RIGHTS, message)
+
+    def identity(self, client: Any) -> str:
+        return str(client.identity())
+
+    def review(self, change: Change, draft: Draft) -> None:
+        target = change.record
+        if change.before and change.alters("namespaces_by") and target.used_by.filter(removed=False).exists():
+            raise Invalid({"namespaces_by": ["This can't change while records use the cluster."]})
+        if change.alters("admission_policy") and target.spec["admission_policy"] == "none":
+            draft.warn(change, "Without the admission policy, a tenant's pod can reach other pools' nodes.")
+        if change.alters("admission_policy") and target.spec["admission_policy"] == "cluster":
+            text = "Outside the exempt namespaces, pods that name a node or tolerate every taint are refused."
+            draft.warn(change, f"{text} Many agents do so: exempt theirs.")
+
+    def watch(self, target: Target, client: Any) -> Iterator[tuple[str, str] | None]:  # type: ignore[override]
+        return watching.changed_nodes(target, client)
 
     def discover(self, target: Target, client: Any) -> tuple[list[Seen], Values]:
         return discovery.discover(target, client)
+
+    def survey(self, target: Target, client: Any) -> Iterator[Values]:
+        workloads.survey(target, client)
+        yield locations.survey(target, client)
+
+    def render(self, target: Target) -> Iterator[Want]:
+        return guard.render(target)
+
+    def adoptable(self, target: Target) -> dict[str, list[Values]]:
+        return importers.adoptable(target)
 
     def normalise(self, name: str) -> str:
         syntax.check_name(name.lower())
@@ -43,7 +79,7 @@ class Kubernetes(Platform):
             return usable.filter(pk__in=[one.pk for one in selected(pool.target, pool.spec["selector"])])
         return usable.filter(facts__machineset=pool.spec["machineset"]) if "machineset" in pool.spec else None
 
-    def render(self, pool: Pool, members: Members) -> Iterable[Want]:
+    def render_pool(self, pool: Pool, members: Members) -> Iterable[Want]:
         return pools.render(pool, members)
 
     def busy(self, pool: Pool) -> set[str]:
@@ -69,7 +105,7 @@ class Kubernetes(Platform):
             return None
         return {member.name for member in Members(pool).held} - lost
 
-    def review(self, change: Change, resize: Resize, draft: Draft) -> None:
+    def review_pool(self, change: Change, resize: Resize, draft: Draft) -> None:
         pool, seen = change.record, Workloads(change.record.target)
         spaces, had = (pools.spaces(spec or {}) for spec in (change.after, change.before))
         namespaces.review(change, draft, pool.target, spaces, had)

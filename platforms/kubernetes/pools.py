@@ -7,23 +7,23 @@ from django.utils import timezone
 from rest_framework import serializers
 
 from core.errors import Invalid
-from core.specs import Spec, Values
+from core.specs import ADVANCED, Spec, Values
+from core.wants import Want
 from nodes.models import Claim, Pool
 from nodes.platforms import Member, Members
+from nodes.specs import PoolSpec
 from platforms.kubernetes import namespaces, syntax, vacancy
 from platforms.kubernetes.models import Eviction
 from platforms.kubernetes.namespaces import Space
 from platforms.kubernetes.policy import Confinement
 from platforms.kubernetes.resources import MACHINE_API, MachineSet, Node, node_fields
-from platforms.kubernetes.specs import ADVANCED, MOST_ENTRIES, Checked, Entries, NamespaceName, Selector
+from platforms.kubernetes.specs import MOST_ENTRIES, Checked, Entries, NamespaceName, Selector
 from platforms.kubernetes.syntax import CLOSED, POOL, Taint
 from platforms.kubernetes.vacancy import Evicting, Finding, Occupants, Vacancy, Whose
-from sync.types import Want
 
 CLOSING = node_fields({}, [Taint(CLOSED, "")])
 WAYS: tuple[str, ...] = ("count", "nodes", "selector", "machineset")  # to say which nodes
 JUST_LEFT = timedelta(hours=1)
-ADMIN_FIELDS = ("selector", "machineset", "tolerations", "other_namespaces", "stakater_quota")
 
 
 class NamespaceSettings(Spec):
@@ -38,7 +38,7 @@ def _names(help_text: str, **style: object) -> serializers.ListField:
     )
 
 
-class KubernetesPool(Spec):
+class KubernetesPool(PoolSpec):
     namespaces = _names("Their pods run on this pool. The tenant's name goes in front.", placeholder="alpha")
     resource_quota = Entries(
         syntax.check_quota, help_text="For each namespace, such as pods: 100.", style=ADVANCED
@@ -72,7 +72,10 @@ class KubernetesPool(Spec):
     )
     stakater_quota = NamespaceName(required=False, help_text="If not the target's.", style=ADVANCED)
 
+    admin_only = {"selector", "machineset", "tolerations", "other_namespaces", "stakater_quota"}
+
     def validate(self, values: Values) -> Values:
+        values = super().validate(values)
         if len(ways := [way for way in WAYS if way in values]) > 1:
             raise Invalid({ways[-1]: [f"Give only one of {' and '.join(ways)}. Null clears the other."]})
         names = [*values.get("namespaces", ()), *values.get("other_namespaces", ())]
@@ -82,7 +85,7 @@ class KubernetesPool(Spec):
             raise Invalid({"per_namespace": [f"Not among the pool's namespaces: {', '.join(unknown)}."]})
         if len({space.name for space in spaces(values)}) < len(names):
             raise Invalid({"namespaces": ["A namespace is listed twice."]})
-        return super().validate(values)
+        return values
 
 
 def spaces(spec: Values) -> list[Space]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from core.wants import Fields
 from platforms.kubernetes.objects import ObjectType
 from platforms.kubernetes.syntax import POOL, Labels, Taint
 from sync.models import Resource
-from sync.types import Edit, Fields, Observed, Session, resource_type
+from sync.types import Edit, Observed, Session
 
 MACHINE_API = "openshift-machine-api"
 
@@ -19,7 +20,6 @@ def node_fields(labels: Labels, taints: Iterable[Taint] = ()) -> Fields:
 POOL_FIELDS = tuple(node_fields({POOL: ""}, [Taint(POOL, "")]))
 
 
-@resource_type
 class Node(ObjectType):
     name = kind = "Node"
     api_version, plural = "v1", "nodes"
@@ -39,7 +39,6 @@ class Node(ObjectType):
         return found
 
 
-@resource_type
 class MachineSet(ObjectType):
     """`label:` and `taint:` are those that its new Nodes get."""
 

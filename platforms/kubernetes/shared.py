@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from rest_framework import serializers
 
-from core import kinds
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.kinds import Owner
 from core.models import Record
-from core.specs import Name, Spec, Values
+from core.specs import ADVANCED, Name, Spec, Values
+from core.wants import Want
 from platforms.kubernetes import namespaces
 from platforms.kubernetes.namespaces import Space
 from platforms.kubernetes.policy import Confinement
 from platforms.kubernetes.pools import NamespaceSettings
-from platforms.kubernetes.specs import ADVANCED, NamespaceName
+from platforms.kubernetes.specs import NamespaceName
 from platforms.kubernetes.target import cluster_of, cluster_reference
-from sync.types import Want, renderer
 from tenants.records import RecordKind, Reference
 
 
@@ -29,6 +29,8 @@ class SharedSpec(Identity, NamespaceSettings):
     stakater_quota = NamespaceName(required=False, help_text="If not the target's.", style=ADVANCED)
     adopt = serializers.BooleanField(required=False, help_text="Take it over if it exists.", style=ADVANCED)
 
+    admin_only = {"adopt", "stakater_quota"}
+
 
 def _spaces(spec: Values | None) -> list[Space]:
     if spec is None:
@@ -37,14 +39,12 @@ def _spaces(spec: Values | None) -> list[Space]:
     return [Space(f"{spec['tenant']}-{spec['name']}", "name", *settings)]
 
 
-@kinds.register
 class SharedNamespace(RecordKind):
     """A Kubernetes namespace on shared nodes, with a quota and no nodes of its own."""
 
     name, plural = "namespace", "namespaces"
     spec = SharedSpec
-    owner = kinds.Owner.TENANT
-    admin_fields = ("adopt", "stakater_quota")
+    owner = Owner.TENANT
     fixed_fields = ("target",)
     listed_fields = ("target", "resource_quota")
 
@@ -57,7 +57,5 @@ class SharedNamespace(RecordKind):
                     raise Invalid({"resource_quota": ["Shared nodes need one, such as requests.cpu: 8."]})
                 namespaces.review(change, draft, target, _spaces(change.after), _spaces(change.before))
 
-
-@renderer("namespace")
-def _render(record: Record) -> Iterator[Want]:
-    return namespaces.wants(record, cluster_of(record), _spaces(record.spec), Confinement({}))
+    def render(self, record: Record) -> Iterator[Want]:
+        return namespaces.wants(record, cluster_of(record), _spaces(record.spec), Confinement({}))

@@ -10,7 +10,6 @@ from rest_framework import serializers
 from core.errors import Invalid
 from platforms.kubernetes import syntax
 
-ADVANCED = {"advanced": True}
 MOST_ENTRIES = 200
 
 

@@ -1,21 +1,21 @@
 """Infrastructure nodes that would fail together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from core.text import brief
 from nodes.models import Sighting
+from nodes.platforms import platforms
 from sync.models import Target
 
 ZONE = "topology.kubernetes.io/zone"
 
-# Each gives, from the database, the host of the virtual machines whose system UUIDs it knows.
-hypervisors: list[Callable[[list[str]], dict[str, str]]] = []
-
 
 def warnings(target: Target, nodes: Collection[Sighting]) -> list[str]:
     uuids = [one.node.uuid for one in nodes if one.node.uuid]
-    hosts = {uuid: host for find in hypervisors for uuid, host in find(uuids).items()}
+    hosts = {
+        uuid: host for platform in platforms().values() for uuid, host in platform.hypervisors(uuids).items()
+    }
     sharers = defaultdict(list)
     for one in nodes:
         domains = {

@@ -1,23 +1,19 @@
-"""A Kubernetes cluster as a target: its options, and how it is reached and checked."""
+"""A Kubernetes cluster as a target: its options, and the rights that its account needs."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from rest_framework import serializers
 
-from core.changes import Change, Draft
 from core.errors import Invalid
 from core.models import Record
-from core.specs import Spec
-from platforms.kubernetes import watching
+from core.specs import ADVANCED
+from nodes.specs import PlatformSpec
 from platforms.kubernetes.client.terms import Right
-from platforms.kubernetes.specs import ADVANCED, Checked, NamespaceName
+from platforms.kubernetes.specs import Checked, NamespaceName
 from platforms.kubernetes.syntax import check_key
-from sync.drivers.errors import Cause, TargetError
-from sync.kinds import CredentialsFile
 from sync.models import Target
-from sync.types import TargetType, target_type
+from sync.specs import CredentialsFile
 from tenants.records import Reference
 
 POLICIES = "validatingadmissionpolicies.admissionregistration.k8s.io"
@@ -56,7 +52,7 @@ def _choice(*choices: str, help_text: str) -> serializers.ChoiceField:
     return serializers.ChoiceField(choices, default=choices[0], help_text=help_text, style=ADVANCED)
 
 
-class ClusterSpec(Spec):
+class ClusterSpec(PlatformSpec):
     credentials = CredentialsFile(help_text="A kubeconfig in the credentials folder.")
     kube_context = serializers.CharField(
         max_length=253, required=False, help_text="If not the kubeconfig's current one.", style=ADVANCED
@@ -94,40 +90,7 @@ class ClusterSpec(Spec):
     )
 
 
-@target_type
-class Cluster(TargetType):
-    name, spec = "kubernetes", ClusterSpec
-
-    def connect(self, target: Target) -> Any:
-        from platforms.kubernetes.client.api import Kubernetes
-
-        kubeconfig = target.credential()
-        assert kubeconfig is not None
-        return Kubernetes(kubeconfig, context=target.spec.get("kube_context"))
-
-    def check(self, target: Target, client: Any) -> None:
-        if missing := [str(right) for right in _rights(target) if not client.may(right)]:
-            message = f"The account lacks the right to {', '.join(missing)}. Apply deploy/rbac.yaml."
-            raise TargetError(Cause.RIGHTS, message)
-
-    def identity(self, client: Any) -> str:
-        return str(client.identity())
-
-    def review(self, change: Change, draft: Draft) -> None:
-        target = change.record
-        if change.before and change.alters("namespaces_by") and target.used_by.filter(removed=False).exists():
-            raise Invalid({"namespaces_by": ["This can't change while records use the cluster."]})
-        if change.alters("admission_policy") and target.spec["admission_policy"] == "none":
-            draft.warn(change, "Without the admission policy, a tenant's pod can reach other pools' nodes.")
-        if change.alters("admission_policy") and target.spec["admission_policy"] == "cluster":
-            text = "Outside the exempt namespaces, pods that name a node or tolerate every taint are refused."
-            draft.warn(change, f"{text} Many agents do so: exempt theirs.")
-
-    def watch(self, target: Target, client: Any) -> Iterator[tuple[str, str] | None]:  # type: ignore[override]
-        return watching.changed_nodes(target, client)
-
-
-def _rights(target: Target) -> list[Right]:
+def rights_needed(target: Target) -> list[Right]:
     """A cluster that offers no nodes may be there only for another platform's objects."""
     if target.spec["observe_only"] or not target.spec.get("offer"):
         return TO_OBSERVE
@@ -141,7 +104,7 @@ def is_openshift(target: Target) -> bool:
 
 
 def cluster_reference() -> Reference:
-    return Reference("target", where={"type": [Cluster.name]}, help_text="The cluster.")
+    return Reference("target", ["kubernetes"], help_text="The cluster.")
 
 
 def cluster_of(record: Record) -> Target:

@@ -13,13 +13,14 @@ from core import hostlist
 from core.models import Record
 from core.specs import Values
 from core.text import brief, counted
+from core.wants import Fields, Want, ref
 from platforms.kubernetes import workloads
 from platforms.kubernetes.discovery import survey_soon
 from platforms.kubernetes.resources import Node
 from platforms.kubernetes.workloads import Pod, Workloads
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource, Status
-from sync.types import Edit, Fields, Observed, ResourceType, Session, Want, ref, resource_type
+from sync.types import Edit, Observed, ResourceType, Session
 
 TO_EVICT = "pods to evict"
 
@@ -86,7 +87,6 @@ def findings(record: Record) -> dict[str, Finding]:
     }
 
 
-@resource_type
 class Vacancy(ResourceType):
     name = "vacancy"
     proof = True
@@ -127,7 +127,6 @@ class Vacancy(ResourceType):
         return seen
 
 
-@resource_type
 class Evicting(Vacancy):
     name = "eviction"
     proof = whole = marked = False

@@ -12,7 +12,6 @@ from platforms.kubernetes.client.terms import Object, api_path
 from platforms.kubernetes.objects import key_of
 from platforms.kubernetes.syntax import Labels, Taint, matches
 from sync.models import Fact, Target
-from sync.types import surveyor
 
 FEW_NODES = 10  # up to here, asking node by node is cheaper than listing every pod
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -58,7 +57,6 @@ def _namespace(metadata: Object, installation: str) -> Values:
     return {name: value for name, value in known.items() if value}
 
 
-@surveyor("kubernetes")
 def survey(target: Target, client: Any) -> None:
     """Stored here, not returned: they change all the time, and no record is rendered from them."""
     by_node = defaultdict(list)

@@ -3,37 +3,37 @@
 from collections.abc import Collection
 from contextlib import suppress
 
+from core.wants import ref
 from platforms.nova_config import delivery, rules
 from platforms.nova_config.chart import Options
 from platforms.nova_config.models import Deployment
 from platforms.nova_config.state import Offers, State
 from platforms.openstack import insight
 from sync.models import Target
-from sync.types import ref
 
 
-def abilities(cloud: Target, node_ids: Collection[int]) -> dict[int, insight.Abilities]:
-    if (deployment := _deployment(cloud)) is None:
-        return {}
-    state = State(deployment, only=node_ids)
-    release, hosts = state.approved, state.labelled(deployment.labels)
-    served, found = Offers(release, hosts).served(), {}
-    deployed = [ref(deployment.home.pk, "nova-release", deployment.name)]
-    for host in hosts:
-        if entry := release.entry(host.labels):
-            shared, dedicated = (
-                _size(release.options(entry), name) for name in ("cpu_shared_set", "cpu_dedicated_set")
-            )
-            found[host.id] = insight.Abilities(
-                served.get(host.name, {}), shared, dedicated or 0, after=deployed
-            )
-    return found
+class CloudSettings(insight.NovaHooks):
+    def abilities(self, cloud: Target, node_ids: Collection[int]) -> dict[int, insight.Abilities]:
+        if (deployment := _deployment(cloud)) is None:
+            return {}
+        state = State(deployment, only=node_ids)
+        release, hosts = state.approved, state.labelled(deployment.labels)
+        served, found = Offers(release, hosts).served(), {}
+        deployed = [ref(deployment.home.pk, "nova-release", deployment.name)]
+        for host in hosts:
+            if entry := release.entry(host.labels):
+                shared, dedicated = (
+                    _size(release.options(entry), name) for name in ("cpu_shared_set", "cpu_dedicated_set")
+                )
+                found[host.id] = insight.Abilities(
+                    served.get(host.name, {}), shared, dedicated or 0, after=deployed
+                )
+        return found
 
-
-def scheduler(cloud: Target) -> insight.Scheduler | None:
-    deployment = _deployment(cloud)
-    deployed = delivery.facts(deployment, "nova-release").get("scheduler") if deployment else None
-    return insight.Scheduler(**deployed) if deployed else None
+    def scheduler(self, cloud: Target) -> insight.Scheduler | None:
+        deployment = _deployment(cloud)
+        deployed = delivery.facts(deployment, "nova-release").get("scheduler") if deployment else None
+        return insight.Scheduler(**deployed) if deployed else None
 
 
 def _deployment(cloud: Target) -> Deployment | None:
@@ -44,7 +44,3 @@ def _size(options: Options, name: str) -> int | None:
     with suppress(ValueError):
         return len(rules.cpu_set(rules.value(options, "compute", name)))
     return None
-
-
-insight.ability_sources.append(abilities)
-insight.scheduler_sources.append(scheduler)

@@ -4,11 +4,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from core.api import ListingEndpoint, extend
+from core.api import ListingEndpoint
 from platforms.nova_config import report
 
 
 class DeploymentActions(ListingEndpoint):
+    lists = ("nova-deployments",)
+
     @extend_schema(responses={(200, "application/yaml"): str})
     @action(["GET"], detail=True)
     def values(self, request: Request, pk: int) -> HttpResponse:
@@ -17,6 +19,8 @@ class DeploymentActions(ListingEndpoint):
 
 
 class NodeActions(ListingEndpoint):
+    lists = ("nodes",)
+
     @extend_schema(responses=dict)
     @action(["GET"], detail=True)
     def nova(self, request: Request, pk: int) -> Response:
@@ -24,7 +28,3 @@ class NodeActions(ListingEndpoint):
         if not self.user.is_approver or (found := report.of_node(self.found(pk))) is None:
             raise Http404
         return Response(found)
-
-
-extend("nova-deployments", DeploymentActions)
-extend("nodes", NodeActions)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from django.conf import settings
 
 from core import hostlist, yamlio
-from core.models import Record
 from core.text import brief
+from core.wants import Want
 from nodes.pci import iommu
 from platforms.git.resources import digest
 from platforms.kubernetes.resources import node_fields
@@ -16,13 +16,12 @@ from platforms.nova_config.models import Deployment
 from platforms.nova_config.values_file import FILTER, FILTERS_KEY, OVERRIDES_KEY, value_at, with_keys
 from sync import steps
 from sync.models import Resource
-from sync.types import Observed, ResourceType, Session, Want, renderer, resource_type
+from sync.types import Observed, ResourceType, Session
 
 PARTS = ("pci-alias", "nova-profile", "nova-host", "nova-scheduler")
 KINDS = ("nova-deployment", *PARTS)
 
 
-@resource_type
 class Deployed(ResourceType):
     """Comes after all else, so its facts tell what runs now. Each part of a deployment has its status."""
 
@@ -83,7 +82,6 @@ def download(deployment: Deployment) -> str:
     return f"# Revision {deployment.revision} of {deployment.name}, from Tenantry.\n{yamlio.dump(values)}"
 
 
-@renderer("nova-deployment")
 def deployment_wants(deployment: Deployment) -> Iterator[Want]:
     groups = _iommu_step(deployment)
     file = _file(deployment)
@@ -97,15 +95,6 @@ def deployment_wants(deployment: Deployment) -> Iterator[Want]:
     }
     yield from groups + file + deploy + labels
     yield Want(deployment.home.pk, "nova-release", deployment.name, running, after=last)
-
-
-def part_wants(record: Record) -> Iterator[Want]:
-    deployment = Deployment.objects.get(used_by=record)
-    yield Want(deployment.home.pk, "nova-release", deployment.name)
-
-
-for _kind in PARTS:
-    renderer(_kind)(part_wants)
 
 
 def _iommu_step(deployment: Deployment) -> list[Want]:

@@ -14,12 +14,11 @@ from platforms.git.resources import digest
 from sync import actions, background
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import Edit, Observed, ResourceType, Session, resource_type
+from sync.types import Edit, Observed, ResourceType, Session
 
 PATIENCE = 30 * 60
 
 
-@resource_type
 class DeployCommand(ResourceType):
     """On the Git target. A write starts the command, and the facts tell how it last ended."""
 

@@ -119,16 +119,14 @@ def _settings(release: Release, entry: Entry) -> Values:
     return spec | {"options": options.keyed(own)}
 
 
-importing.register(
-    importing.Importer(
-        "nova-values",
-        "Nova's Helm values",
-        read_values,
-        tuple(FIELD_FOR),
-        options={
-            "path": "Where the file is in the Git target, if you name one.",
-            "deployment": f"The deployment to make or add to. By default, {DEFAULT_DEPLOYMENT}.",
-        },
-        target_optional=True,
-    )
+NOVA_VALUES = importing.Importer(
+    "nova-values",
+    "Nova's Helm values",
+    read_values,
+    tuple(FIELD_FOR),
+    options={
+        "path": "Where the file is in the Git target, if you name one.",
+        "deployment": f"The deployment to make or add to. By default, {DEFAULT_DEPLOYMENT}.",
+    },
+    target_optional=True,
 )

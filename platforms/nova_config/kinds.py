@@ -1,27 +1,30 @@
-from core import hostlist, kinds
+from collections.abc import Iterator
+
+from core import hostlist
 from core.bulk import among
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.models import Record
 from core.specs import Values
 from core.text import brief
-from nodes import node_kind
+from core.wants import Want
 from nodes.models import Node
-from nodes.pci import kinds as pci
 from nodes.pci.models import Device
-from platforms.nova_config import abilities, delivery, deploy_command, importer, planning, specs  # noqa: F401  (they register)
+from platforms.nova_config import delivery, planning, specs
 from platforms.nova_config.models import Deployment
 from platforms.nova_config.state import State
+from sync.hooks import EngineHooks
 from tenants.records import RecordKind
 
 
 class NovaKind(RecordKind):
     order = 30
 
-    def review(self, changes: list[Change], draft: Draft) -> None:
-        review(changes, draft)
+    def render(self, record: Record) -> Iterator[Want]:
+        deployment = Deployment.objects.get(used_by=record)
+        yield Want(deployment.home.pk, "nova-release", deployment.name)
 
 
-@kinds.register
 class DeploymentKind(NovaKind):
     """One OpenStack-Helm release of Nova: where its values go, and its base options."""
 
@@ -53,6 +56,9 @@ class DeploymentKind(NovaKind):
                 "To leave all as it is, stop managing the deployment instead.",
             )
 
+    def render(self, deployment: Deployment) -> Iterator[Want]:  # type: ignore[override]
+        return delivery.deployment_wants(deployment)
+
 
 class PartKind(NovaKind):
     """Two deployments may each have one of the same name."""
@@ -63,7 +69,6 @@ class PartKind(NovaKind):
         return f"{given.get('deployment') or specs.DEFAULT_DEPLOYMENT}/{super().key(given)}"
 
 
-@kinds.register
 class AliasKind(PartKind):
     """A name by which flavors ask for one or more models of PCI device."""
 
@@ -72,7 +77,6 @@ class AliasKind(PartKind):
     listed_fields = ("devices", "device_type", "deployment")
 
 
-@kinds.register
 class ProfileKind(PartKind):
     """Nova's settings for one sort of compute node: CPU sets, devices and any other option."""
 
@@ -81,7 +85,6 @@ class ProfileKind(PartKind):
     listed_fields = ("nodes", "cpu_shared_set", "cpu_dedicated_set", "deployment")
 
 
-@kinds.register
 class HostKind(PartKind):
     """An exception to Nova's settings on a single node. Adding one recreates most compute pods."""
 
@@ -90,7 +93,6 @@ class HostKind(PartKind):
     listed_fields = ("cpu_shared_set", "cpu_dedicated_set", "deployment")
 
 
-@kinds.register
 class SchedulerKind(NovaKind):
     """The scheduler filters and tenant isolation that pools rely on, for a whole cloud."""
 
@@ -102,11 +104,15 @@ class SchedulerKind(NovaKind):
         return super().key(given) or specs.DEFAULT_DEPLOYMENT
 
 
-def review(changes: list[Change], draft: Draft) -> None:
-    """Several kinds bear on a deployment. The first of them to be reviewed builds it, once."""
-    bearing = [change for change in draft.changes if _bears_on_nova(change)]
-    if not bearing or bearing[0].kind != changes[0].kind:
-        return
+class Rebuilds(EngineHooks):
+    def review(self, kind: str, changes: list[Change], draft: Draft) -> None:
+        """Several kinds bear on a deployment. It is built once, when the first of them is reviewed."""
+        bearing = [change for change in draft.changes if _bears_on_nova(change)]
+        if bearing and bearing[0].kind == kind:
+            _rebuild(bearing, draft)
+
+
+def _rebuild(bearing: list[Change], draft: Draft) -> None:
     described = {node.pk for change in bearing for node in _nodes(change)}
     outside = set(described)
     for deployment in Deployment.objects.filter(removed=False):
@@ -144,7 +150,3 @@ def _refuse_unknown_nodes(deployment: Deployment, changes: list[Change]) -> None
             where, label = (deployment.node_source or deployment).name, "=".join(state.approved.compute_label)
             with change.blamed():
                 raise Invalid({field: [f"{where} has no compute node {brief(unknown)} (with {label})."]})
-
-
-pci.reviews.append(review)
-node_kind.reviews.append(review)

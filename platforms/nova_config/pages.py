@@ -1,12 +1,10 @@
 from collections import defaultdict
-from urllib.parse import urlencode
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
 
 from core import pages
-from core.kinds import kinds
 from core.listing import listings
 from core.models import User
 from core.pages import Context, Visit
@@ -18,13 +16,8 @@ from platforms.nova_config.models import Deployment
 from platforms.nova_config.state import State
 from platforms.nova_config.values_file import stated
 
-for part in delivery.PARTS:  # they are reached from their deployment
-    pages.lists[kinds[part].plural].section = None
-pages.lists["nova-deployments"].title = "Nova settings"
-pages.lists["nova-deployments"].hidden = (*pages.lists["nova-deployments"].hidden, "commit", "path")
 
-
-@pages.panel("nova-deployment", "nova/deployment.html", order=10)
+@pages.panel("nova/deployment.html", "nova-deployment", order=10)
 def overview(deployment: Deployment, user: User) -> Context:
     state = State(deployment)
     release, hosts = state.approved, state.labelled(deployment.labels)
@@ -52,16 +45,16 @@ def overview(deployment: Deployment, user: User) -> Context:
 def add_parts(deployment: Deployment, user: User) -> dict[str, str]:
     if not user.is_admin:
         return {}
-    query = urlencode({"deployment": deployment.name})
+
     schedulers = (record.get_absolute_url() for record in deployment.parts("nova-scheduler"))
     return {
-        "Add an alias": f"/new/pci-alias/?{query}",
-        "Add a profile": f"/new/nova-profile/?{query}",
-        "Scheduler": next(schedulers, f"/new/nova-scheduler/?name={deployment.name}"),
+        "Add an alias": pages.url("new", "pci-alias", deployment=deployment.name),
+        "Add a profile": pages.url("new", "nova-profile", deployment=deployment.name),
+        "Scheduler": next(schedulers, pages.url("new", "nova-scheduler", name=deployment.name)),
     }
 
 
-@pages.panel("node", "nova/node.html", order=45)
+@pages.panel("nova/node.html", "node", order=45)
 def effective_options(node: Node, user: User) -> Context | None:
     found = report.of_node(node) if user.is_approver else None
     return found and found | {"node": node}

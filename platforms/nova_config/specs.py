@@ -3,14 +3,13 @@ from typing import Any
 from rest_framework import serializers
 
 from core.errors import Invalid
-from core.specs import HostList, Name, Spec, Values
+from core.specs import ADVANCED, HostList, Name, Spec, Values
 from platforms.git.specs import RepositoryPath, checked_by
 from platforms.nova_config import options, pci_rules, rules
 from platforms.nova_config.fields import DeviceModel, DeviceSpecLine, Line, OptionMap
 from tenants.records import Reference
 
 DEFAULT_DEPLOYMENT = "nova"
-ADVANCED = {"advanced": True}
 LABEL_VALUE = r"^[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?\Z"
 
 
@@ -40,20 +39,20 @@ class DeploymentSpec(Spec):
     name = Name(default=DEFAULT_DEPLOYMENT, help_text="Other Nova records belong to `nova` unless they say.")
     target = Reference(
         "target",
-        {"type": ["openstack"]},
+        ["openstack"],
         label="Cloud",
         required=False,
         help_text="The cloud that this Nova serves.",
     )
     kubernetes = Reference(
         "target",
-        {"type": ["kubernetes"]},
+        ["kubernetes"],
         required=False,
         help_text="The cluster that it runs on. Without it, labelling nodes is a step for you.",
     )
     git = Reference(
         "target",
-        {"type": ["git"]},
+        ["git"],
         required=False,
         help_text="Where values are committed. Without it, download them.",
     )
@@ -84,6 +83,8 @@ class DeploymentSpec(Spec):
     adopt = serializers.BooleanField(
         default=False, help_text="Take over keys that the file has already.", style=ADVANCED
     )
+
+    admin_only = {"adopt"}
 
     def validate(self, values: Values) -> Values:
         if not values.keys() & {"target", "kubernetes", "git"}:

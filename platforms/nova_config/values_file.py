@@ -5,6 +5,7 @@ A key is a dotted path, or `filter:NAME` for one scheduler filter in a list that
 
 from typing import Any
 
+from core.wants import Fields
 from core.yamlio import YAMLError
 from platforms.git.resources import YamlFile, with_fields
 from platforms.git.yaml_keys import lookup
@@ -12,7 +13,7 @@ from platforms.nova_config import helm, options, rules, traps
 from platforms.nova_config.chart import OVERRIDES, Entry, Release, lines_of, options_of
 from platforms.nova_config.helm import Values, mapping
 from platforms.nova_config.rollout import has_stable_secret
-from sync.types import Edit, Fields, resource_type
+from sync.types import Edit
 
 FILTER = "filter:"
 OVERRIDES_KEY = ".".join(OVERRIDES)
@@ -70,7 +71,6 @@ def equivalent(name: str, one: Any, other: Any) -> bool:
     return bool(_meaning(name, one) == _meaning(name, other))
 
 
-@resource_type
 class NovaValues(YamlFile):
     name = "nova-values"
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from django.utils.text import slugify
 
-from approvals.importing import adopters
 from core import hostlist
 from core.models import Site
 from core.specs import Values
@@ -74,6 +73,3 @@ def _as_name(text: str, noun: str) -> str:
     """The nearest name that a record can have, with room for a number."""
     name = slugify(re.sub(r"[._/]", " ", text))
     return (name if name[:1].isalpha() else f"{noun}-{name}")[:26].rstrip("-")
-
-
-adopters["openstack"].append(adoptable)

@@ -4,7 +4,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from core.api import ListingEndpoint, extend
+from core.api import ListingEndpoint
 from core.errors import Conflict, Invalid
 from core.specs import Spec
 from platforms.openstack import installer
@@ -19,6 +19,8 @@ class InstallConfig(Spec):
 
 
 class ServerGroupActions(ListingEndpoint):
+    lists = ("server-groups",)
+
     @extend_schema(request=Manifest, responses=Manifest)
     @action(["POST"], detail=True, url_path="patch-manifest")
     def patch_manifest(self, request: Request, pk: int) -> Response:
@@ -34,6 +36,3 @@ class ServerGroupActions(ListingEndpoint):
     @action(["GET"], detail=True, url_path="install-config")
     def install_config(self, request: Request, pk: int) -> Response:
         return Response({"lines": installer.install_config_lines(self.row(pk)["policy"])})
-
-
-extend("server-groups", ServerGroupActions)

@@ -1,11 +1,13 @@
 """What Nova's API doesn't tell: how its hosts and its scheduler are configured.
 
-The app that manages nova.conf knows, and registers its answers here at start-up.
+The app that manages nova.conf knows, and answers through `NovaHooks`.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+
+from core.registry import hooks
+from sync.models import Target
 
 
 @dataclass(frozen=True)
@@ -24,17 +26,24 @@ class Scheduler:
     limits_tenants: bool  # [scheduler] limit_tenants_to_placement_aggregate
 
 
-# (OpenStack target, node ids) -> abilities by node id, by the approved records.
-ability_sources: list[Callable[[Any, Collection[int]], Mapping[int, Abilities]]] = []
+class NovaHooks:
+    def abilities(self, cloud: Target, node_ids: Collection[int]) -> dict[int, Abilities]:
+        """By node id, as the approved records have it."""
+        return {}
 
-# OpenStack target -> the scheduler's options as last deployed, or None where that is not known.
-scheduler_sources: list[Callable[[Any], Scheduler | None]] = []
+    def scheduler(self, cloud: Target) -> Scheduler | None:
+        """The scheduler's options as they were last deployed, if that is known."""
+        return None
 
 
-def abilities(target: Any, nodes: Collection[int]) -> dict[int, Abilities]:
-    known = {node: found for source in ability_sources for node, found in source(target, nodes).items()}
+def abilities(target: Target, nodes: Collection[int]) -> dict[int, Abilities]:
+    known = {
+        node: found
+        for source in hooks.of(NovaHooks.abilities)
+        for node, found in source(target, nodes).items()
+    }
     return {node: known.get(node, Abilities()) for node in nodes}
 
 
-def scheduler(target: Any) -> Scheduler | None:
-    return next(filter(None, (source(target) for source in scheduler_sources)), None)
+def scheduler(target: Target) -> Scheduler | None:
+    return next(filter(None, (source(target) for source in hooks.of(NovaHooks.scheduler))), None)

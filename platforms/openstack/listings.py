@@ -1,19 +1,17 @@
-from core import listing
+from approvals.record_lists import Records
 from core.listing import Column, Params, Row
 from core.models import Record, User
 from platforms.openstack import placement
-from sync.listings import Records
 
 
-@listing.register
 class ServerGroups(Records):
-    name = "server-groups"
     own_columns = (
         Column("group_id", source=None),
         Column("policy_holds", bool, None),
         Column("servers", list, None),
         Column("older_machines", list, None),
     )
+    hidden = ("group_id", "servers", "older_machines")
 
     def complete(self, rows: list[Row], user: User, params: Params) -> None:
         super().complete(rows, user, params)

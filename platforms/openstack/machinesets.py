@@ -8,13 +8,14 @@ from core.changes import Change, Draft
 from core.errors import Invalid
 from core.models import Record
 from core.specs import Spec, Values
+from core.wants import Want, ref
 from platforms.kubernetes.client.terms import Object, api_path
 from platforms.kubernetes.resources import MACHINE_API
 from platforms.openstack.installer import PROVIDER_SPEC, provider_spec
 from sync.compare import resolved
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Contribution, Resource, Target
-from sync.types import Observed, ResourceType, Session, Want, ref, resource_type
+from sync.types import Observed, ResourceType, Session
 from tenants.records import Reference
 
 API = "machine.openshift.io/v1beta1"
@@ -23,7 +24,7 @@ SET_LABEL = "machine.openshift.io/cluster-api-machineset"
 
 
 class MachineSetSpec(Spec):
-    target = Reference("target", where={"type": ["kubernetes"]}, label="Cluster")
+    target = Reference("target", ["kubernetes"], label="Cluster")
     name = serializers.RegexField(
         r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?\Z", max_length=63, style={"placeholder": "ostest-worker-0"}
     )
@@ -60,7 +61,6 @@ def wants(record: Record, group: Want) -> Iterator[Want]:
         yield Want(target_id, "MachineSet", key, fields, [group.ref, machines.ref])
 
 
-@resource_type
 class Machines(ResourceType):
     """Whether a MachineSet is one for OpenStack, and which of its machines were made without the group."""
 

@@ -13,20 +13,13 @@ from sync.models import Resource, Status
 
 urlpatterns = [path("server-groups/<int:pk>/manifests/", views.manifests, name="patch-manifests")]
 
-pages.lists["server-groups"].hidden = (
-    *pages.lists["server-groups"].hidden,
-    "group_id",
-    "servers",
-    "older_machines",
-)
-
 
 def _boot(project: Project, *options: str) -> str:
     scope = ["--os-project-name", project.name, "--os-project-domain-name", project.target.spec["domain"]]
     return shlex.join(["openstack", *scope, "server", "create", *options, "--image", "IMAGE", "NAME"])
 
 
-@pages.panel("pool", "openstack/pool.html", order=10)
+@pages.panel("openstack/pool.html", "pool", order=10)
 def pool_use(pool: Pool, user: User) -> Context | None:
     if pool.target.type != "openstack" or pool.tenant is None:
         return None
@@ -50,9 +43,7 @@ def pool_use(pool: Pool, user: User) -> Context | None:
     }
 
 
-@pages.panel("pool", "openstack/project.html", order=15, side=True)
-@pages.panel("project", "openstack/project.html", order=15)
-@pages.panel("server-group", "openstack/project.html", order=15, side=True)
+@pages.panel("openstack/project.html", "pool", "server-group", order=15, side=True)
 def project_facts(record: Record, user: User) -> Context | None:
     ours = Resource.objects.filter(contributions__record=record, written__isnull=False)
     found = {each.type: each for each in ours.filter(type__in=("project", "project-roles", "project-quota"))}
@@ -71,7 +62,12 @@ def project_facts(record: Record, user: User) -> Context | None:
     return {"facts": facts, "no_account": (roles.facts or {}).get("no_account") if roles else None}
 
 
-@pages.panel("server-group", "openstack/group.html", order=10)
+@pages.panel("openstack/project.html", "project", order=15)
+def project_itself(record: Record, user: User) -> Context | None:
+    return project_facts.context(record, user)
+
+
+@pages.panel("openstack/group.html", "server-group", order=10)
 def servers(record: Record, user: User) -> Context | None:
     group = placement.describe([record], user)[record.pk]
     if not group["group_id"]:

@@ -55,8 +55,8 @@ def _described(record: Record, resources: dict[str, Resource], held: set[tuple] 
     }
 
 
-def hypervisors(server_ids: Collection[str]) -> dict[str, str]:
+def hypervisors(uuids: Collection[str]) -> dict[str, str]:
     """The hosts of those servers that are in a group of ours. A guest's system UUID is its server's id."""
     groups = Resource.objects.filter(type="server-group")
     hosts = {server["id"]: server["host"] for group in groups for server in servers_of(group)}
-    return {uuid: host for uuid in server_ids if (host := hosts.get(uuid.lower()))}
+    return {uuid: host for uuid in uuids if (host := hosts.get(uuid.lower()))}

@@ -2,35 +2,30 @@
 
 import shlex
 from collections.abc import Collection, Iterator
-from typing import Any
 
 from rest_framework import serializers
 
 from core import bulk
-from core.changes import Change, Draft
-from core.kinds import kinds
-from core.specs import Spec, Values
+from core.specs import ADVANCED, Values
 from core.text import brief
-from nodes.kinds import platform
+from core.wants import Want
 from nodes.models import Pool
-from nodes.platforms import Member, Members, Parked, Platform, Resize, Seen
-from platforms.openstack import discovery, insight, marks, pool_review, sizing
+from nodes.platforms import Member, Members
+from nodes.specs import PoolSpec
+from platforms.openstack import discovery, insight, marks, sizing
 from platforms.openstack.projects import Project
 from platforms.openstack.resources import prefixed
 from platforms.openstack.resources.hosts import aggregate_fields
-from platforms.openstack.target import ADVANCED
-from sync.models import Resource, Target
+from sync.models import Resource
 from sync.steps import step
-from sync.types import Want
 
 
-class OpenStackPoolSpec(Spec):
+class OpenStackPoolSpec(PoolSpec):
     aggregate = serializers.CharField(
         max_length=255, required=False, help_text="The aggregate's name, if not TENANT.POOL.", style=ADVANCED
     )
 
-
-kinds["pool"].admin_fields += ("aggregate",)
+    admin_only = {"aggregate"}
 
 
 def stem(pool: Pool) -> str:
@@ -42,41 +37,21 @@ def aggregate_name(pool: Pool) -> str:
     return pool.spec.get("aggregate") or stem(pool)
 
 
-@platform
-class OpenStack(Platform):
-    name, pool_spec = "openstack", OpenStackPoolSpec
-    parks_until_assigned = True
+def render(pool: Pool, members: Members) -> Iterator[Want]:
+    if pool.tenant is None:  # the site's own hosts stay open to every project
+        if members.held:
+            yield _aggregate(pool, members.held)
+    elif members.releasing or not pool.removed:
+        yield from _tenant_s(pool, members, Project(pool.tenant, pool.target))
 
-    def discover(self, target: Target, client: Any) -> tuple[list[Seen], Values]:
-        return discovery.discover(target, client)
 
-    def review(self, change: Change, resize: Resize, draft: Draft) -> None:
-        pool_review.review(change, resize, draft, aggregate_name(change.record))
-
-    def render(self, pool: Pool, members: Members) -> Iterator[Want]:
-        if pool.tenant is None:  # the site's own hosts stay open to every project
-            if members.held:
-                yield _aggregate(pool, members.held)
-        elif members.releasing or not pool.removed:
-            yield from _tenant_s(pool, members, Project(pool.tenant, pool.target))
-
-    def busy(self, pool: Pool) -> set[str]:
-        return {member.name for member in Members(pool).all} & pool.target.fact("servers", {}).keys()
-
-    def park(self, target: Target, nodes: list[Parked]) -> Iterator[Want]:
-        for node in nodes:
-            yield (disabled := Want(target.pk, "disabled-host", node.name, nodes=[node.node_id]))
-            if node.leaving:
-                host = {f"host:{node.name}": True}
-                yield Want(target.pk, "empty-host", node.name, host, [disabled.ref], [node.node_id])
-
-    def found(self, pool: Pool) -> set[str] | None:
-        aggregate = _resource(pool, "aggregate")
-        if not (aggregate and aggregate.drift):
-            return None
-        moved = {host: found for host, (_, found) in prefixed(aggregate.drift["fields"], "host:").items()}
-        hosts = prefixed(aggregate.wanted or {}, "host:") | moved
-        return {host for host, present in hosts.items() if present} if moved else None
+def found(pool: Pool) -> set[str] | None:
+    aggregate = _resource(pool, "aggregate")
+    if not (aggregate and aggregate.drift):
+        return None
+    moved = {host: found for host, (_, found) in prefixed(aggregate.drift["fields"], "host:").items()}
+    hosts = prefixed(aggregate.wanted or {}, "host:") | moved
+    return {host for host, present in hosts.items() if present} if moved else None
 
 
 def _resource(pool: Pool, type: str) -> Resource | None:

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 
 from rest_framework import serializers
 
-from core import kinds
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.kinds import Owner
 from core.models import Record
-from core.specs import Name, Spec, Values
+from core.specs import ADVANCED, Name, Spec, Values
+from core.wants import Want
 from platforms.openstack import isolation
 from platforms.openstack.projects import LIMITS, Project
-from platforms.openstack.target import ADVANCED
 from sync.steps import step
-from sync.types import Want, renderer
 from tenants.records import RecordKind, Reference
 
 
@@ -26,7 +25,7 @@ class Limit(serializers.IntegerField):
 class ProjectSpec(Spec):
     tenant = Reference("tenant")
     name = Name(required=False, help_text="Of this record. Left empty, it is the cloud's.", style=ADVANCED)
-    target = Reference("target", where={"type": ["openstack"]})
+    target = Reference("target", ["openstack"])
     cores = Limit(help_text="Beyond what the tenant's pools give. Empty is the cloud's default.")
     memory_gib = Limit(label="Memory (GiB)")
     instances = Limit(label="Servers")
@@ -38,15 +37,15 @@ class ProjectSpec(Spec):
         required=False, help_text="Take over a project that exists already.", style=ADVANCED
     )
 
+    admin_only = {"adopt", "project"}
 
-@kinds.register
+
 class ProjectKind(RecordKind):
     """A project on an OpenStack cloud, or more quota for it, on the hosts that all projects share."""
 
     name, plural = "project", "projects"
-    spec, owner = ProjectSpec, kinds.Owner.TENANT
+    spec, owner = ProjectSpec, Owner.TENANT
     order = 30
-    admin_fields = ("adopt", "project")
     fixed_fields = ("target", "project")
     listed_fields = ("target", "cores", "memory_gib", "instances")
 
@@ -83,27 +82,26 @@ class ProjectKind(RecordKind):
                         change, f"{cloud} keeps the tenant's servers on its pools, whatever the quota."
                     )
 
-
-@renderer("project")
-def render(record: Record) -> Iterator[Want]:
-    project, spec = Project.of(record), record.spec
-    yield from project.wants()
-    if limits := {name: spec[field] * unit for name, field, unit in LIMITS if field in spec}:
-        yield project.quota(limits)
-    if spec["network"] and not project.adopted:
-        owner = shlex.join(["--project", project.name, "--project-domain", project.target.spec["domain"]])
-        network, router = (shlex.quote(f"{project.name}-{part}") for part in ("network", "router"))
-        yield step(
-            record,
-            project.target.pk,
-            "network",
-            f"Give the project {project.name} a network",
-            "Tenantry does not touch Neutron. Put in a range and your external network, or share a network.",
-            [
-                f"openstack network create {owner} {network}",
-                f"openstack subnet create {owner} --network {network} --subnet-range RANGE {network}",
-                f"openstack router create {owner} --external-gateway EXTERNAL_NETWORK {router}",
-                f"openstack router add subnet {router} {network}",
-            ],
-            after=[project.want.ref],
-        )
+    def render(self, record: Record) -> Iterator[Want]:
+        project, spec = Project.of(record), record.spec
+        yield from project.wants()
+        if limits := {name: spec[field] * unit for name, field, unit in LIMITS if field in spec}:
+            yield project.quota(limits)
+        if spec["network"] and not project.adopted:
+            owner = shlex.join(["--project", project.name, "--project-domain", project.target.spec["domain"]])
+            network, router = (shlex.quote(f"{project.name}-{part}") for part in ("network", "router"))
+            yield step(
+                record,
+                project.target.pk,
+                "network",
+                f"Give the project {project.name} a network",
+                "Tenantry does not touch Neutron. "
+                "Put in a range and your external network, or share a network.",
+                [
+                    f"openstack network create {owner} {network}",
+                    f"openstack subnet create {owner} --network {network} --subnet-range RANGE {network}",
+                    f"openstack router create {owner} --external-gateway EXTERNAL_NETWORK {router}",
+                    f"openstack router add subnet {router} {network}",
+                ],
+                after=[project.want.ref],
+            )

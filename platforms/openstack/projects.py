@@ -8,11 +8,11 @@ from django.db.models import QuerySet
 from core.changes import Change, Draft
 from core.models import Record, Site
 from core.specs import Values
+from core.wants import Want
 from platforms.openstack import marks
 from platforms.openstack.resources.projects import at_least
 from platforms.openstack.target import roles
 from sync.models import Target
-from sync.types import Want
 from tenants import access
 from tenants.models import Membership
 

@@ -4,26 +4,26 @@ from collections.abc import Iterator
 
 from rest_framework import serializers
 
-from core import kinds
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.kinds import Owner
 from core.models import Record
-from core.specs import Name, Spec, Values
+from core.specs import ADVANCED, Name, Spec, Values
 from core.text import counted
+from core.wants import Want
 from nodes.models import Claim
 from platforms.openstack import affinity, machinesets
 from platforms.openstack.projects import Project
 from platforms.openstack.resources.projects import at_least
-from platforms.openstack.target import ADVANCED, roles
+from platforms.openstack.target import roles
 from sync.models import Resource
-from sync.types import Want, renderer
 from tenants.records import RecordKind, Reference
 
 
 class ServerGroupSpec(Spec):
     tenant = Reference("tenant")
     name = Name(max_length=63)
-    target = Reference("target", where={"type": ["openstack"]})
+    target = Reference("target", ["openstack"])
     policy = serializers.ChoiceField(
         affinity.POLICIES, default="anti-affinity", help_text="A soft policy gives way when it can't be met."
     )
@@ -49,6 +49,8 @@ class ServerGroupSpec(Spec):
         required=False, help_text="Which group to adopt, if its name doesn't tell.", style=ADVANCED
     )
 
+    admin_only = {"adopt", "group_id"}
+
     def validate(self, values: Values) -> Values:
         if "max_server_per_host" in values and values["policy"] != "anti-affinity":
             raise Invalid({"max_server_per_host": ["Only the anti-affinity policy takes this."]})
@@ -57,13 +59,11 @@ class ServerGroupSpec(Spec):
         return super().validate(values)
 
 
-@kinds.register
 class ServerGroupKind(RecordKind):
     """Keeps OpenStack servers, such as OpenShift's workers, on different hosts or on the same one."""
 
     name, plural = "server-group", "server-groups"
-    spec, owner = ServerGroupSpec, kinds.Owner.TENANT
-    admin_fields = ("adopt", "group_id")
+    spec, owner = ServerGroupSpec, Owner.TENANT
     fixed_fields = ("target",)
     listed_fields = ("target", "policy", "size")
 
@@ -90,6 +90,18 @@ class ServerGroupKind(RecordKind):
                 with change.blamed():
                     if shortage := _shortage(Project.of(change.record), change.after):
                         raise Invalid({"size": [f"{shortage} Ask for more hosts, or for a soft policy."]})
+
+    def render(self, record: Record) -> Iterator[Want]:
+        project = Project.of(record)
+        yield from project.wants()
+        yield project.roles(
+            [f"portal::{roles(project.target)['member']}"]
+        )  # a group is the token's project's
+        yield project.quota(
+            {"server_groups": at_least(1), "server_group_members": at_least(record.spec["size"])}
+        )
+        yield (group := _group(record, project))
+        yield from machinesets.wants(record, group)
 
 
 def _resource(record: Record) -> Resource | None:
@@ -152,13 +164,3 @@ def _group(record: Record, project: Project) -> Want:
     after = [project.want.ref, project.roles(()).ref, project.quota({}).ref]
     key = f"{project.name}/{record.name}"
     return Want(project.target.pk, "server-group", key, fields, after, adopt=spec.get("adopt", False))
-
-
-@renderer("server-group")
-def render(record: Record) -> Iterator[Want]:
-    project = Project.of(record)
-    yield from project.wants()
-    yield project.roles([f"portal::{roles(project.target)['member']}"])  # a group is the token's project's
-    yield project.quota({"server_groups": at_least(1), "server_group_members": at_least(record.spec["size"])})
-    yield (group := _group(record, project))
-    yield from machinesets.wants(record, group)

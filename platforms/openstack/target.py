@@ -1,22 +1,16 @@
-"""A cloud as a target: how to reach it, and how tenants' members map to its accounts."""
+"""A cloud as a target: its options, and how tenants' members map to its accounts."""
 
-from pathlib import Path
 from typing import Any
 
 from rest_framework import serializers
 
-from core.changes import Change, Draft
 from core.errors import Invalid
-from core.specs import Spec
-from core.text import brief
+from core.specs import ADVANCED, Spec
+from nodes.specs import PlatformSpec
 from platforms.openstack import isolation
-from platforms.openstack.resources import SILENT_CELL
-from sync.drivers.errors import Cause, TargetError
-from sync.kinds import CredentialsFile
 from sync.models import Target
-from sync.types import TargetType, target_type
+from sync.specs import CredentialsFile
 
-ADVANCED = {"advanced": True}
 DEFAULT_ROLES = {"owner": "member", "member": "member", "viewer": "reader"}
 
 
@@ -47,7 +41,7 @@ class RolesSpec(Spec):
         return roles
 
 
-class OpenStackSpec(Spec):
+class OpenStackSpec(PlatformSpec):
     credentials = CredentialsFile(help_text="A clouds.yaml in the credentials folder.")
     cloud = serializers.CharField(
         max_length=100, required=False, allow_blank=True, help_text="Which cloud, if the file has several."
@@ -75,36 +69,6 @@ class OpenStackSpec(Spec):
     roles = RolesSpec(
         required=False, help_text="The role that each gets: member, or for a viewer reader.", style=ADVANCED
     )
-
-
-@target_type
-class OpenStackTarget(TargetType):
-    name, spec = "openstack", OpenStackSpec
-
-    def connect(self, target: Target) -> Any:
-        from platforms.openstack.client import OpenStack
-
-        return OpenStack(target.credential() or Path(), target.spec.get("cloud", ""))
-
-    def check(self, target: Target, client: Any) -> None:
-        try:
-            client.check()
-        except TargetError as error:
-            if error.cause is Cause.SERVER and (silent := client.nova.silent_hosts()):
-                raise TargetError(error.cause, SILENT_CELL.format(brief(silent))) from error
-            raise
-        for domain in {target.spec["domain"], target.spec["user_domain"]}:
-            client.keystone.require("domains", domain)
-        for role in set(roles(target).values()):
-            client.keystone.require("roles", role)
-
-    def identity(self, client: Any) -> str:
-        return client.identity()
-
-    def review(self, change: Change, draft: Draft) -> None:
-        in_use = change.record.resources.filter(type="project").exists()
-        if in_use and (moved := [name for name in ("domain", "user_domain") if change.alters(name)]):
-            raise Invalid({name: ["This can't change while tenants have projects here."] for name in moved})
 
 
 def roles(target: Target) -> dict[str, str]:

@@ -4,7 +4,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from core.api import ListingEndpoint, extend
+from core.api import ListingEndpoint
 from core.specs import Spec
 from portal.accounts import actions
 
@@ -14,10 +14,9 @@ class Offboarding(Spec):
 
 
 class UserActions(ListingEndpoint):
+    lists = ("users",)
+
     @extend_schema(request=Offboarding, responses=dict)
     @action(["POST"], detail=False)
     def offboard(self, request: Request) -> Response:
         return Response({"ownerless": actions.offboard(**self.parsed(Offboarding), actor=self.user)})
-
-
-extend("users", UserActions)

@@ -11,6 +11,7 @@ from core import audit
 from core.models import Record, Site, User
 from portal.accounts.models import Identity
 from sync.actions import members_changed
+from sync.hooks import EngineHooks
 from tenants.models import Membership, Tenant
 
 
@@ -52,21 +53,24 @@ def regroup(instance: Tenant, **signal: Any) -> None:
         )
 
 
-def lapse() -> None:
-    """The provider speaks only at sign-in, so what it said counts for a limited time."""
-    overdue = Identity.objects.filter(lapses_at__lte=timezone.now())
-    if not overdue.exists():
-        return
-    with Site.lock():
-        for identity in overdue.select_related("user"):
-            if (
-                identity.role
-                or Membership.objects.filter(username=identity.user.username, from_group=True).exists()
-            ):
-                message = "Roles that came from groups have lapsed. Signing in renews them."
-                audit.log("user.lapsed", f"user {identity.user}", message, actor=None, user=identity.user_id)
-            identity.lapses_at = None
-            set_groups(identity, ())
+class Lapses(EngineHooks):
+    def tick(self) -> None:
+        """The provider speaks only at sign-in, so what it said counts for a limited time."""
+        overdue = Identity.objects.filter(lapses_at__lte=timezone.now())
+        if not overdue.exists():
+            return
+        with Site.lock():
+            for identity in overdue.select_related("user"):
+                if (
+                    identity.role
+                    or Membership.objects.filter(username=identity.user.username, from_group=True).exists()
+                ):
+                    message = "Roles that came from groups have lapsed. Signing in renews them."
+                    audit.log(
+                        "user.lapsed", f"user {identity.user}", message, actor=None, user=identity.user_id
+                    )
+                identity.lapses_at = None
+                set_groups(identity, ())
 
 
 def ownerless() -> Any:

@@ -2,13 +2,12 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from core import listing
-from core.listing import Column, Filter
+from core.listing import Column, Filter, Listing
 from core.models import CONSOLE, User
+from core.pages import Link, ListPage, admins
 
 
-@listing.register
-class Users(listing.Listing):
+class Users(Listing):
     name = "users"
     columns = (
         Column("id", int),
@@ -23,6 +22,14 @@ class Users(listing.Listing):
     filters = (Filter("name", "username"), Filter("role", choices=User.Role.values))
     searched = ("username", "email")
     ordering = "name"
+    page = ListPage(
+        section="Site",
+        who=admins,
+        title="People",
+        row_route="admin:core_user_change",
+        buttons=[Link("Add a local account", "admin:core_user_add")],
+        bulk=[Link("Offboard", "offboard")],
+    )
 
     def visible(self, user: User) -> QuerySet:
         return User.objects.exclude(username=CONSOLE) if user.is_admin else User.objects.none()

@@ -25,20 +25,11 @@ def offboard(request: Visit) -> HttpResponseBase:
     return views.ask(request, "Offboard", act, button="Offboard", text=text, subjects=people, danger=True)
 
 
-@pages.panel("home", "accounts/ownerless.html", side=True)
+@pages.panel("accounts/ownerless.html", "home", side=True)
 def ownerless(_: None, user: User) -> Context | None:
     tenants = list(groups.ownerless().order_by("name")[:20]) if user.is_admin else []
     return {"tenants": tenants} if tenants else None
 
-
-pages.lists["users"] = pages.ListPage(
-    section="Site",
-    who=pages.admins,
-    title="People",
-    link="/admin/core/user/{id}/change/",
-    buttons=[pages.Link("Add a local account", "/admin/core/user/add/")],
-    bulk=[pages.Link("Offboard", "/users/offboard/")],
-)
 
 urlpatterns = [
     path("login/oidc/", oidc.start, name="oidc"),

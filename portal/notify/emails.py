@@ -4,6 +4,7 @@ import smtplib
 
 from django.conf import settings
 from django.core.mail import EmailMessage
+from django.urls import reverse
 
 from approvals.models import Request
 from core.models import Event
@@ -34,7 +35,7 @@ def _headline(event: Event) -> str:
 
 def _paragraph(event: Event) -> str:
     lines = [f"{_headline(event)}."]
-    path = event.detail.get("url") or ("/steps/" if event.action == "step.opened" else "/")
+    path = event.detail.get("url") or reverse("steps" if event.action == "step.opened" else "home")
     if event.action.startswith("request."):
         path = Request(pk=event.request_id).get_absolute_url()
         lines += Request.objects.filter(pk=event.request_id or 0).values_list("summary", flat=True)

@@ -2,11 +2,10 @@ from urllib.parse import urlsplit
 
 from rest_framework import serializers
 
-from core import kinds
 from core.changes import Change, Draft
 from core.errors import Invalid
 from core.specs import Name, Spec
-from sync.kinds import CredentialsFile
+from sync.specs import CredentialsFile
 from tenants.records import RecordKind
 
 
@@ -31,7 +30,6 @@ class WebhookSpec(Spec):
         raise Invalid("Give an address such as https://hooks.example.org/tenantry, with no user or password.")
 
 
-@kinds.register
 class WebhookKind(RecordKind):
     """Sends audit events, signed, to another system."""
 

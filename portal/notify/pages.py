@@ -18,20 +18,4 @@ def resend(request: Visit) -> HttpResponseBase:
     return views.ask(request, "Send again", act, button="Send again", subjects=deliveries)
 
 
-pages.lists["webhooks"] = pages.ListPage(
-    section="Site",
-    who=pages.admins,
-    hidden=("spec", "removed"),
-    link="/records/{id}/",
-    empty="A webhook sends audit events, signed, to another system.",
-    buttons=[pages.Link("Add a webhook", "/new/webhook/")],
-)
-pages.lists["deliveries"] = pages.ListPage(
-    section="Site",
-    who=pages.admins,
-    hidden=("next_attempt",),
-    empty="Each email and webhook call is listed here, once email or a webhook is set up.",
-    bulk=[pages.Link("Send again", "/deliveries/resend/")],
-)
-
 urlpatterns = [path("deliveries/resend/", resend, name="resend")]

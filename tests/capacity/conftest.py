@@ -5,11 +5,12 @@ from django.utils import timezone
 
 from core.errors import Invalid, explain
 from core.models import Event
+from core.wants import Want
 from nodes.models import Claim
-from nodes.platforms import Members, platforms
+from nodes.platforms import Members, platform
 from sync import foreground, types
 from sync.models import Resource, Status
-from sync.types import Observed, ResourceType, Want
+from sync.types import Observed, ResourceType
 from tests.fixtures.toy import System
 from tests.snapshots import build_once
 
@@ -121,8 +122,8 @@ class World:
 @pytest.fixture
 def world(site, toy_systems, monkeypatch):
     """The tenants blue and red, and no target yet."""
-    toy = platforms["toy"]
-    monkeypatch.setattr(toy, "render", _render)
+    toy = platform("toy")
+    monkeypatch.setattr(toy, "render_pool", _render)
     monkeypatch.setattr(toy, "park", _park)
     monkeypatch.setattr(toy, "busy", lambda pool: toy_systems[pool.target.name].working)
     monkeypatch.setitem(types.resource_types, Work.name, Work())

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from approvals import actions
 from approvals.models import Request
-from capacity import leases, windows
+from capacity import leases
 from core.errors import Conflict, Forbidden
 from nodes.models import Claim
-from sync import types
+from sync import types, windows
 from sync.models import Target
 from tests.fixtures.toy import pool
 

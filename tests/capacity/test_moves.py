@@ -6,7 +6,7 @@ from capacity import maintenance, stuck
 from capacity.models import Move
 from core.errors import Conflict, Forbidden
 from nodes.models import Claim
-from nodes.platforms import platforms
+from nodes.platforms import platform
 from tests.fixtures.toy import DOWN, pool
 
 pytestmark = pytest.mark.slow
@@ -243,7 +243,7 @@ def test_a_target_that_only_knows_the_hardware_does_not_pass_for_running_it(
     world, two_platforms, monkeypatch
 ):
     hpc, kube = two_platforms
-    monkeypatch.setattr(platforms["toy"], "running_states", ("Ready",))
+    monkeypatch.setattr(platform("toy"), "running_states", ("Ready",))
     kube.hardware["w1"] |= {"healthy": True, "state": "Ready"}
     hpc.hardware["x1"]["state"] = hpc.hardware["x2"]["state"] = "Off"
     world.survey()

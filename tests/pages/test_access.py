@@ -8,7 +8,7 @@ from django.urls import URLPattern
 
 from core.models import Event
 from nodes.models import Node
-from portal import pages
+from portal import urls
 from sync.models import Resource
 from tests.fixtures.toy import pool
 
@@ -33,7 +33,9 @@ def addresses(site, toy):
         "/"
         + re.sub(r"<\w+:(\w+)>", lambda part, pk=pk: str(words.get(part[1], pk)), route)
         + f"?selected={pk}&q=sec"
-        for route in (str(one.pattern) for one in pages.urlpatterns if isinstance(one, URLPattern))
+        for route in (
+            str(one.pattern) for one in urls.urlpatterns if isinstance(one, URLPattern) and one.name
+        )
         for pk in ids.get(route.partition("/")[0], [1])
         if not re.search("log(in|out)", route)
     ]

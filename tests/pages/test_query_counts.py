@@ -74,7 +74,7 @@ def query_counts(client, urls):
 
 def test_no_route_makes_more_queries_on_a_larger_site(site):
     site.add_tenants()
-    examples.furnish(site)
+    examples.page_panels(site)
     originals = list(Record.objects.all())
     grow(site, range(2))
     walk = Walk(site.user("admin"), originals, WORDS, form={}, bodies={})

@@ -7,6 +7,7 @@ from rest_framework.test import APIClient
 from approvals import importing
 from approvals.models import Request
 from nodes.models import Node
+from sync.types import target_types
 from tests.fixtures.toy import pool
 
 
@@ -62,7 +63,7 @@ def test_some_formats_can_be_pasted(site, as_, monkeypatch):
 
 def test_what_a_target_has_already_can_be_adopted(site, toy, as_, monkeypatch):
     found = {"Group old": [{"kind": "tenant", "name": "old"}, pool("old", "old", nodes="n1", adopt=True)]}
-    monkeypatch.setitem(importing.adopters, "toy", [lambda target: found])
+    monkeypatch.setattr(target_types["toy"], "adoptable", lambda target: found)
 
     page = as_("admin").open("/").follow("toy").press("Plan the adoption", {"found": "Group old"})
 

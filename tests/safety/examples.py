@@ -59,7 +59,7 @@ def connect(site):
         inventory.take_in(site.record("target", target), nodes)
 
 
-def furnish(site):
+def page_panels(site):
     connect(site)
     site.apply(*ON_NODES)
     site.apply(*BLUES)

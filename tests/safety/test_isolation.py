@@ -19,13 +19,13 @@ from approvals import actions as requests
 from core.kinds import kinds
 from core.listing import listings
 from core.models import Record
+from core.wants import Want, ref
 from nodes.models import Node
 from sync import actions
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import Want, ref, renderers
 from tenants import tokens
-from tests.fixtures.toy import pool
+from tests.fixtures.toy import also_render, pool
 from tests.safety import examples
 from tests.safety.walk import NO_SUCH_ID, Walk, browser, in_an_hour, routes
 
@@ -98,7 +98,7 @@ def walk(site, toy):
         lambda: Resource.objects.filter(type="step", since__isnull=False) and "refusal" in site.reasons()
     )
     records = [site.record(*key) for key in (("pool", "blue/hush"), ("tenant", "blue"), ("target", "toy"))]
-    examples.furnish(site)
+    examples.page_panels(site)
     actions.hold(records[0], said, in_an_hour(), actor=approver)
     pending = requests.file([pool("hush-too", count=1)], said, actor=member)
     requests.comment(pending, said, actor=member)
@@ -347,7 +347,7 @@ def shared(site, toy, monkeypatch):
 
     toy.add("hush1")
     site.sync()
-    monkeypatch.setitem(renderers, "pool", [*renderers["pool"], (label_one_machine, False)])
+    also_render(monkeypatch, label_one_machine)
     request = site.apply(pool("loud", "red", nodes="n1"), by="red-lead")
     return read_by_red
 

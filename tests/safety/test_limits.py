@@ -89,7 +89,7 @@ def test_a_request_past_a_limit_is_refused_in_little_memory(site, toy, changes, 
 
 def test_many_long_lists_in_one_request_are_not_all_expanded(site, toy, monkeypatch):
     expanded, expand = [], hostlist.expand
-    monkeypatch.setattr("core.specs.HostList.room", 2000)
+    monkeypatch.setattr("core.fields.HostList.room", 2000)
     monkeypatch.setattr(hostlist, "expand", lambda text: expanded.append(text) or expand(text))
     answer = ask(site.api("blue-dev"), *(pool(f"p{number}", nodes="n[1-1000]") for number in range(100)))
     assert "names in all" in answer.content.decode()

@@ -80,7 +80,7 @@ def placements(field):
 @pytest.mark.parametrize("tries", [1, pytest.param(len(ODD_VALUES), marks=pytest.mark.soak)])
 def test_no_value_in_any_field_of_any_kind_is_a_fault(site, tries):
     site.add_tenants()
-    examples.furnish(site)
+    examples.page_panels(site)
     client, chance, faults = site.api("admin"), random.Random(1), []
     untried = kinds.keys() - {spec["kind"] for spec in examples.ALL}
     for spec in [*examples.ALL, *({"kind": kind, "name": "k1"} for kind in sorted(untried))]:

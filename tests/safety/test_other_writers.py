@@ -8,13 +8,14 @@ from django.core.management import call_command
 
 from approvals.importing import export_specs
 from core.errors import Invalid
+from core.wants import Want
 from sandbox import hsm as stand_in
 from sandbox.hsm.client import Client, part
 from sync import clients, outcomes
 from sync.models import Resource
-from sync.types import Want, renderers
 from tests.fixtures import toy as toys
 from tests.fixtures.cray import COMPUTE, pool
+from tests.fixtures.toy import also_render
 from tests.safety import benches
 
 pytestmark = pytest.mark.slow
@@ -85,7 +86,7 @@ def test_a_slow_fight_stops_until_the_record_changes(site, toy, monkeypatch):
     def label_with_size(record):
         yield Want(record.target_id, "toy-machine", "n1", {"size": record.spec["nodes"]})
 
-    monkeypatch.setitem(renderers, "pool", [*renderers["pool"], (label_with_size, False)])
+    also_render(monkeypatch, label_with_size)
     site.make_live(toys.pool(nodes="n1"))
     assert repairs(site, toy, 9, timedelta(days=1)) == outcomes.MOST_REPAIRS
     assert "keeps changing pool" in site.reasons()

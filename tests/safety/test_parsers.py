@@ -11,7 +11,6 @@ from urllib3 import HTTPResponse
 
 from approvals import importing, plans
 from approvals.filing import specs_in
-from capacity import windows
 from core import tables, yamlio
 from core.errors import Invalid
 from core.models import Site
@@ -24,6 +23,7 @@ from platforms.git import yaml_keys
 from platforms.git.client import names
 from platforms.kubernetes import syntax
 from platforms.nova_config import chart, explain, helm, options, pci_rules
+from sync import windows
 from sync.drivers import http
 from sync.drivers.errors import TargetError
 from tests.safety import examples

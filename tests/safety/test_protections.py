@@ -45,13 +45,13 @@ PROTECTIONS = {
         "platforms/git/client/transport.py",
         "LONGEST_CALL = 3",
         "LONGEST_CALL = 3000",
-        "git/test_driver.py::test_an_answer_that_drips_times_out",
+        "platforms/git/test_driver.py::test_an_answer_that_drips_times_out",
     ),
     "faults: a long command runs beside the passes": (
         "sync/background.py",
         "name=PREFIX + name).start()",
         "name=PREFIX + name).run()",
-        "nova/test_deploying.py::test_a_long_command_delays_no_commit_and_the_next_revision_waits_for_it",
+        "platforms/nova_config/test_deploying.py::test_a_long_command_delays_no_commit_and_the_next_revision_waits_for_it",
     ),
     "other writers: a target is recognised": (
         "sync/clients.py",
@@ -75,7 +75,7 @@ PROTECTIONS = {
         "platforms/git/client/branch.py",
         "if not offer.is_shared:",
         "if False:",
-        "git/test_target.py::test_another_repository_gets_no_write_until_an_admin_accepts_it",
+        "platforms/git/test_target.py::test_another_repository_gets_no_write_until_an_admin_accepts_it",
     ),
     "other writers: a slow fight ends": (
         "sync/outcomes.py",
@@ -129,7 +129,7 @@ PROTECTIONS = {
         "portal/notify/addresses.py",
         "list(filter(is_allowed, found))",
         "found",
-        "ops/test_notify.py::test_loopback_is_not_reached_unless_listed",
+        "portal/test_notify.py::test_loopback_is_not_reached_unless_listed",
     ),
     "limits: the rate": (
         "portal/limits.py",

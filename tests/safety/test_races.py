@@ -7,12 +7,13 @@ import pytest
 from django.utils import timezone
 
 from core.errors import Invalid
+from core.kinds import kinds
 from core.models import Event, Record
 from nodes import inventory
 from sync import actions, leases, reconciler, survey, types
 from sync.models import Lease, Resource, Target
 from sync.types import Observed
-from tests.fixtures.toy import pool
+from tests.fixtures.toy import also_render, pool
 
 pytestmark = pytest.mark.slow
 
@@ -109,7 +110,8 @@ def test_an_adopted_pool_does_not_let_its_members_adopt_more(site, toy, monkeypa
     def group_by_size(record):
         yield types.Want(record.target_id, "toy-group", f"size-{record.spec['count']}", adopt=True)
 
-    monkeypatch.setitem(types.renderers, "pool", [(group_by_size, False)])
+    monkeypatch.setattr(kinds["pool"], "render", group_by_size)
+    monkeypatch.setattr(kinds["pool"], "renders_removed", False)
     toy.objects["toy-group"] |= {"size-1": Observed(), "size-2": Observed()}
     site.make_live(pool(count=1, adopt=True))
     request = site.apply(pool(count=2), by="blue-dev")
@@ -162,7 +164,7 @@ def test_a_crash_between_discovery_and_rendering_loses_no_news(site, toy, monkey
         take_in(*arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setitem(types.renderers, "pool", [*types.renderers["pool"], (label_by_rack, False)])
+    also_render(monkeypatch, label_by_rack)
     site.make_live(pool(nodes="n1"))
     toy.hardware["n1"]["rack"], take_in = "r7", inventory.take_in
     with monkeypatch.context() as patch, suppress(KeyboardInterrupt):

@@ -22,7 +22,8 @@ from nodes.models import Claim
 from nodes.platforms import Members
 from sync import actions, types
 from sync.calls import Calls
-from sync.ledger import follow_up, guarded
+from sync.follow_ups import follow_up
+from sync.hooks import tick
 from sync.models import Resource, Status, Target
 from sync.reconciler import reconcile
 from sync.rendering import render
@@ -132,7 +133,7 @@ def test_the_first_pass_changes_nothing(writes, site, clock):
     before = state()
     clock.sleep(timedelta(minutes=1).total_seconds())
     render(list(Record.objects.values_list("pk", flat=True)))
-    guarded(types.timers)
+    tick()
     follow_up()
     for target in Target.objects.all():
         reconcile(target.pk, full=True)

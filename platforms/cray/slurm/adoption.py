@@ -2,7 +2,6 @@
 
 from core.specs import Values
 from nodes.models import Pool
-from platforms.cray import adoption
 from platforms.cray.adoption import Adoption
 from platforms.cray.layout import SLURM, layout_of
 from platforms.cray.slurm.allotments import ADDRESS_FIELDS, VNI_FIELD
@@ -56,6 +55,3 @@ def add_found_clusters(gathered: Adoption, pool: Pool) -> None:
             and not own_cluster(gathered, pool, key.partition("/")[2])
         ):
             add_cluster(gathered, pool, key, found)
-
-
-adoption.companions.append(add_found_clusters)

@@ -13,7 +13,7 @@ from platforms.kubernetes.client.terms import Object, api_path
 from platforms.kubernetes.objects import ObjectType, key_of
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource, Target
-from sync.types import Edit, Observed, Session, resource_type, surveyor
+from sync.types import Edit, Observed, Session
 
 API_VERSION = "wlm.hpe.com/v1alpha1"
 CLUSTERS = api_path(API_VERSION, "slurmclusters")
@@ -33,8 +33,7 @@ def settings_in(spec: Object) -> Values:
     return kept
 
 
-@surveyor("hsm")
-def find_clusters(target: Target, hsm: object) -> Values:
+def find_clusters(target: Target) -> Values:
     try:
         documents = foreign_objects(target, ClusterObject.name, CLUSTERS) if "tapms" in target.spec else []
     except TargetError as error:
@@ -66,7 +65,6 @@ def clashes(ours: Values, theirs: Values) -> Iterator[str]:
             yield f"VNIs of {ours[VNI_FIELD]}"
 
 
-@resource_type
 class ClusterObject(ObjectType):
     name, kind, plural = "slurm-cluster", "SlurmCluster", "slurmclusters"
     api_version = API_VERSION

@@ -1,12 +1,15 @@
 """The slurm-cluster kind: what may be asked for, and what the plan says of it."""
 
+from collections.abc import Iterator
+
 from rest_framework import serializers
 
-from core import kinds
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.kinds import Owner
 from core.models import Record
-from core.specs import Name, Spec, Values
+from core.specs import ADVANCED, Name, Spec, Values
+from core.wants import Want
 from nodes.models import Pool
 from platforms.cray.layout import SLURM, layout_of
 from platforms.cray.releases import RELEASES
@@ -14,7 +17,6 @@ from platforms.cray.slurm import allotments, profiles, ranges, values, wants
 from platforms.cray.slurm.defaults import defaults
 from platforms.cray.slurm.models import Cluster
 from platforms.cray.slurm.specs import Ranges, Settings
-from platforms.cray.target import ADVANCED
 from tenants.records import RecordKind, Reference
 
 ANSIBLE_GROUPS = {"all", "ungrouped"}
@@ -50,6 +52,8 @@ class ClusterSpec(Spec):
         required=False, help_text="Take over a SlurmCluster that exists already.", style=ADVANCED
     )
 
+    admin_only = {"adopt", "addresses", "vnis", "set_up_by_hand"}
+
     def validate_addresses(self, addresses: list[str]) -> list[str]:
         if not len(set(addresses)) == len(addresses) == len(allotments.ADDRESS_FIELDS):
             raise Invalid("Give four different addresses.")
@@ -61,15 +65,14 @@ class ClusterSpec(Spec):
         return vnis
 
 
-@kinds.register
 class ClusterKind(RecordKind):
     """A Slurm cluster of the tenant's own, on a pool of Cray nodes."""
 
     name, plural = "slurm-cluster", "slurm-clusters"
     model, spec = Cluster, ClusterSpec
-    owner = kinds.Owner.TENANT
+    owner = Owner.TENANT
     fixed_fields = ("pool", "addresses", "vnis")
-    admin_fields = ("adopt", "addresses", "vnis", "set_up_by_hand")
+    renders_removed = True
     listed_fields = ("pool", "profile", "revision")
 
     def merge(self, spec: Spec, before: Values, given: Values) -> Values:
@@ -106,6 +109,9 @@ class ClusterKind(RecordKind):
             f"Its volumes stay in the namespace {cluster.namespace}.",
         )
         draft.touch([cluster.pool_id])
+
+    def render(self, cluster: Cluster) -> Iterator[Want]:
+        return wants.render(cluster)
 
     def let_go(self, cluster: Cluster) -> None:
         """From now on it is a stranger's, with its addresses and its jobs, without waiting for a survey."""

@@ -1,14 +1,11 @@
-from core import listing
+from approvals.record_lists import Records
 from core.listing import Column, Params, Row
 from core.models import User
 from platforms.cray.slurm.models import Allotment
 from platforms.cray.slurm.ranges import format_vnis
-from sync.listings import Records
 
 
-@listing.register
 class Clusters(Records):
-    name = "slurm-clusters"
     own_columns = (Column("addresses", list, None), Column("vnis", source=None))
 
     def complete(self, rows: list[Row], user: User, params: Params) -> None:

@@ -8,7 +8,7 @@ from approvals.views.filing import may_change
 from core import pages, yamlio
 from core.errors import Conflict, Invalid
 from core.models import Record, User
-from core.pages import Context, Visit
+from core.pages import Context, Link, Visit
 from core.views import ask
 from platforms.cray.slurm import profiles, wants
 from platforms.cray.slurm.cluster_object import ClusterObject
@@ -54,13 +54,19 @@ def upgrade(request: Visit, pk: int) -> HttpResponseBase:
     )
 
 
-urlpatterns = [path("slurm/new/", new), path("records/<int:pk>/upgrade/", upgrade)]
-pages.starters["Tenant, pool and Slurm cluster"] = (
-    "/slurm/new/",
-    "A name, and how many compute and login nodes.",
-    lambda user: bool(systems()),
-)
-pages.lists["slurm-profiles"].section = "Site"
+urlpatterns = [
+    path("slurm/new/", new, name="new-slurm"),
+    path("records/<int:pk>/upgrade/", upgrade, name="upgrade"),
+]
+links = [
+    Link(
+        "Tenant, pool and Slurm cluster",
+        "new-slurm",
+        pages.NEW_REQUEST,
+        who=lambda user: bool(systems()),
+        text="A name, and how many compute and login nodes.",
+    )
+]
 
 
 def newer_revision(cluster: Record) -> int | None:
@@ -71,10 +77,10 @@ def newer_revision(cluster: Record) -> int | None:
 @pages.buttons("slurm-cluster")
 def offer_upgrade(cluster: Cluster, user: User) -> dict[str, str]:
     offered = may_change(cluster, user) and newer_revision(cluster)
-    return {"Upgrade": f"/records/{cluster.pk}/upgrade/"} if offered else {}
+    return {"Upgrade": pages.url("upgrade", cluster.pk)} if offered else {}
 
 
-@pages.panel("slurm-cluster", "slurm/cluster.html", order=20)
+@pages.panel("slurm/cluster.html", "slurm-cluster", order=20)
 def daemons(cluster: Cluster, user: User) -> Context:
     seen: Context = next(
         (one.facts["daemons"] for one in wanted_by(cluster, ClusterObject.name) if one.facts), {}

@@ -3,7 +3,6 @@
 from django.db.models import Max
 from rest_framework import serializers
 
-from core import kinds
 from core.changes import Change, Draft
 from core.errors import Invalid
 from core.models import Record
@@ -44,7 +43,6 @@ def latest(profile: Record) -> int:
     return profile.revisions.aggregate(number=Max("number"))["number"] or 0
 
 
-@kinds.register
 class ProfileKind(RecordKind):
     """Images, probes, database, storage, backup and proxy settings that Slurm clusters can pick."""
 

@@ -1,4 +1,4 @@
-"""Fields that Slurm's specs share, and those that Slurm adds to a Cray target."""
+"""Fields that Slurm's specs share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,10 +6,8 @@ from typing import Any
 from rest_framework import serializers
 
 from core.errors import Invalid
-from core.specs import Spec, Values
+from core.specs import Values
 from platforms.cray.slurm import ranges, values
-from platforms.cray.target import ADVANCED
-from tenants.records import Reference
 
 
 class Ranges(serializers.CharField):
@@ -45,48 +43,3 @@ class Settings(serializers.DictField):
         if errors:
             raise Invalid(errors)
         return settings
-
-
-def addresses(label: str, help_text: str, example: str) -> Ranges:
-    return Ranges(ranges.parse_addresses, label=label, help_text=help_text, style={"placeholder": example})
-
-
-def vnis(label: str, help_text: str, example: str) -> Ranges:
-    return Ranges(ranges.parse_vnis, label=label, help_text=help_text, style={"placeholder": example})
-
-
-def template_name(label: str, nodes: str) -> serializers.RegexField:
-    help_text = f"The session template that boots {nodes}, to fill in the commands of steps."
-    return serializers.RegexField(
-        r"^\w[\w.-]*\Z", label=label, max_length=127, required=False, help_text=help_text, style=ADVANCED
-    )
-
-
-class SlurmSystemSpec(Spec):
-    vcs = Reference(
-        "target",
-        where={"type": ["git"]},
-        label="VCS",
-        required=False,
-        help_text="The branch of slurm-config-management (from CSM 1.6, uss-config-management) to commit to.",
-    )
-    slurm_addresses = addresses(
-        "Addresses for Slurm clusters",
-        "On the high-speed network. Each cluster takes four.",
-        "10.253.124.104-10.253.124.199",
-    )
-    slurm_excluded = addresses(
-        "Addresses of the system's own Slurm", "And any others not to give out.", "10.253.124.100/30"
-    )
-    slurm_vnis = vnis("VNIs for Slurm clusters", "With Slingshot, each takes a block.", "32768-65535")
-    slurm_excluded_vnis = vnis("VNIs of the system's own Slurm", "From its slurm.conf.", "1025-32767")
-    slurm_vnis_each = serializers.IntegerField(
-        label="VNIs a cluster",
-        default=1024,
-        min_value=1,
-        max_value=65535,
-        help_text="The size of a block.",
-        style=ADVANCED,
-    )
-    bos_template = template_name("BOS template", "compute nodes")
-    bos_login_template = template_name("BOS template of login nodes", "login nodes")

@@ -5,15 +5,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from core.specs import Values
+from core.wants import Want
 from nodes.models import Claim
 from nodes.platforms import Member, Members
 from platforms.cray.discovery import APPLICATION
 from platforms.cray.slurm import commands
 from platforms.cray.slurm.models import Cluster
-from platforms.cray.target import linked
 from platforms.cray.tenants import drain_step, occasion
 from sync.steps import step
-from sync.types import Want
 from tenants import access
 
 FINAL_DRAIN = "final-drain"
@@ -149,5 +148,5 @@ class Steps:
 
     def _repository(self) -> str:
         if "vcs" in self.target.spec:
-            return linked(self.target, "vcs").spec["url"].rstrip("/").rpartition("/")[2].removesuffix(".git")
+            return self.target.linked("vcs").spec["url"].rstrip("/").rpartition("/")[2].removesuffix(".git")
         return "uss-config-management" if self.cluster.release.uses_uss else "slurm-config-management"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from django.db.models import Count
 
 from core.specs import Values
+from core.wants import Want, ref
 from nodes.models import Claim, Pool
 from nodes.platforms import Member, Members
 from platforms.cray import tenants
@@ -13,9 +14,7 @@ from platforms.cray.slurm.allotments import ADDRESS_FIELDS, VNI_FIELD
 from platforms.cray.slurm.cluster_object import ClusterObject
 from platforms.cray.slurm.models import Cluster
 from platforms.cray.slurm.steps import FINAL_DRAIN, Steps
-from platforms.cray.target import linked
 from sync.steps import confirmed
-from sync.types import Want, ref, renderer
 
 # Each claim counts once when its node joins, and again when it has left.
 TURNS = {Claim.State.HELD: 1, Claim.State.RELEASING: 1, Claim.State.ENDED: 2}
@@ -79,18 +78,17 @@ def turnover(pool: Pool) -> int:
     )
 
 
-@renderer("slurm-cluster", when_removed=True)
 def render(cluster: Cluster) -> Iterator[Want]:
     pool = cluster.pool
     if not pool.started or (cluster.removed and not may_have_jobs(cluster)):
         return
     deployed = tenants.deployed(pool, cluster.layout)
-    slurm = Want(linked(pool.target, "tapms").pk, ClusterObject.name, key(cluster), fields(cluster), deployed)
+    slurm = Want(pool.target.linked("tapms").pk, ClusterObject.name, key(cluster), fields(cluster), deployed)
     if cluster.spec.get("adopt"):
         slurm.adopt, slurm.found = True, pool.target.fact("slurm-clusters", {}).get(slurm.key)
     files = []
     if cluster.is_set_up_here and "vcs" in pool.target.spec:
-        vcs = linked(pool.target, "vcs").pk
+        vcs = pool.target.linked("vcs").pk
         files = [
             Want(vcs, "yaml-file", path, variables(cluster), deployed) for path in variable_files(cluster)
         ]
@@ -137,14 +135,10 @@ def stranger_on(pool: Pool) -> str:
     return next(keys, "").partition("/")[2]
 
 
-tenants.drain_steps.append(drain_step)
-
-
-@renderer("pool")
 def after_resize(pool: Pool) -> Iterator[Want]:
     """A resize does not reach Slurm by itself."""
-    if not pool.started or not (cluster := cluster_on(pool)) or cluster.removed:
+    if pool.removed or not (cluster := cluster_on(pool)) or cluster.removed:
         return
     if (turn := turnover(pool)) != cluster.first_turn and not Members(pool).releasing:
-        slurm = ref(linked(pool.target, "tapms").pk, ClusterObject.name, key(cluster))
+        slurm = ref(pool.target.linked("tapms").pk, ClusterObject.name, key(cluster))
         yield Steps(cluster).reconfigure(turn, [*tenants.deployed(pool, cluster.layout), slurm])

@@ -3,11 +3,12 @@
 import io
 
 from core import yamlio
+from core.wants import Fields
 from platforms.kubernetes import fields
 from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.objects import ObjectType
 from sync.models import Resource
-from sync.types import Edit, Fields, Observed, Session, resource_type
+from sync.types import Edit, Observed, Session
 
 
 class Setting(ObjectType):
@@ -17,31 +18,26 @@ class Setting(ObjectType):
         return True
 
 
-@resource_type
 class Router(Setting):
     name = kind = "IngressController"
     api_version, plural = "operator.openshift.io/v1", "ingresscontrollers"
 
 
-@resource_type
 class Registry(Setting):
     name, kind = "image registry Config", "Config"
     api_version, plural = "imageregistry.operator.openshift.io/v1", "configs"
 
 
-@resource_type
 class Logging(Setting):
     name = kind = "ClusterLogging"
     api_version, plural = "logging.openshift.io/v1", "clusterloggings"
 
 
-@resource_type
 class Forwarder(Setting):
     name = kind = "ClusterLogForwarder"
     api_version, plural = "observability.openshift.io/v1", "clusterlogforwarders"
 
 
-@resource_type
 class Loki(Setting):
     name = kind = "LokiStack"
     api_version, plural = "loki.grafana.com/v1", "lokistacks"
@@ -51,7 +47,6 @@ CONFIG = "data[config.yaml]"
 MADE_BY_US = "metadata.annotations[tenantry.io/created]"
 
 
-@resource_type
 class Monitoring(Setting):
     """Its fields are those of the YAML text inside it, which also holds others' settings and comments."""
 

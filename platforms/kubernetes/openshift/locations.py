@@ -19,7 +19,6 @@ from platforms.kubernetes.openshift.components import (
 )
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Target
-from sync.types import surveyor
 
 
 class Place(NamedTuple):
@@ -134,8 +133,7 @@ COMPONENTS: dict[str, Callable[[Any, Target], Iterator[Place]]] = {
 }
 
 
-@surveyor("kubernetes")
-def _survey(target: Target, client: Any) -> Values:
+def survey(target: Target, client: Any) -> Values:
     """A component that is suddenly not found keeps its places: not seeing it is no reason to move it back."""
     found = {name: [list(place) for place in find(client, target)] for name, find in COMPONENTS.items()}
     return {"places": target.fact("places", {}) | {name: own for name, own in found.items() if own}}

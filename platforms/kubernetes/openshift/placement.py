@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from rest_framework import serializers
 
-from core import hostlist, kinds
+from core import hostlist
 from core.changes import Change, Draft
 from core.errors import Invalid
 from core.models import Record
 from core.specs import Name, Spec, Values
 from core.text import brief, counted
+from core.wants import Fields, Want, ref
 from nodes.models import Claim, Pool, Sighting
 from platforms.kubernetes import labels, pools, spread, workloads
 from platforms.kubernetes.openshift import locations
@@ -18,7 +19,7 @@ from platforms.kubernetes.openshift.locations import Place
 from platforms.kubernetes.policy import Confinement
 from platforms.kubernetes.resources import Node
 from sync.models import Resource
-from sync.types import Fields, Observed, ResourceType, Session, Want, ref, renderer, resource_type
+from sync.types import Observed, ResourceType, Session
 from tenants.records import RecordKind, Reference
 
 
@@ -39,7 +40,6 @@ def nodes_of(pool: Pool) -> list[Sighting]:
     return list(pool.target.sightings.filter(node__in=held, missing_since=None).select_related("node"))
 
 
-@kinds.register
 class Placement(RecordKind):
     """Runs OpenShift's router, image registry, monitoring or logging on one of the site's pools."""
 
@@ -77,6 +77,19 @@ class Placement(RecordKind):
             for warning in spread.warnings(pool.target, nodes):
                 draft.warn(change, warning)
 
+    def render(self, record: Record) -> Iterator[Want]:
+        pool = pool_of(record.spec)
+        target, names = pool.target, {node.name for node in nodes_of(pool)}
+        confinement, places = _confinement(pool, names), locations.places(target)
+        labelled = [ref(target.pk, Node.name, name) for name in names]
+        for component in record.spec["components"]:
+            own = places.get(component, [])
+            edits = [Want(target.pk, one.type, one.key, _fields(one, confinement), labelled) for one in own]
+            yield from (edit for edit in edits if edit.fields)
+            if pods := sorted({place.pods for place in own if place.pods}):
+                where = {"pods": pods, "nodes": hostlist.fold(names)}
+                yield Want(target.pk, Whereabouts.name, component, where, [edit.ref for edit in edits])
+
 
 def _confinement(pool: Pool, names: set[str]) -> Confinement:
     """The pool's own, and the taints that admins have put on its nodes."""
@@ -104,22 +117,6 @@ def _fields(place: Place, confinement: Confinement) -> Fields:
     return fields
 
 
-@renderer("placement")
-def _render(record: Record) -> Iterator[Want]:
-    pool = pool_of(record.spec)
-    target, names = pool.target, {node.name for node in nodes_of(pool)}
-    confinement, places = _confinement(pool, names), locations.places(target)
-    labelled = [ref(target.pk, Node.name, name) for name in names]
-    for component in record.spec["components"]:
-        own = places.get(component, [])
-        edits = [Want(target.pk, one.type, one.key, _fields(one, confinement), labelled) for one in own]
-        yield from (edit for edit in edits if edit.fields)
-        if pods := sorted({place.pods for place in own if place.pods}):
-            where = {"pods": pods, "nodes": hostlist.fold(names)}
-            yield Want(target.pk, Whereabouts.name, component, where, [edit.ref for edit in edits])
-
-
-@resource_type
 class Whereabouts(ResourceType):
     """The facts are the component's pods, and the node of each."""
 

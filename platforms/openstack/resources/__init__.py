@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from core.specs import Values
+from core.wants import Fields, ref
 from sync.models import Resource
-from sync.types import Fields, Session, ref
+from sync.types import Session
 
 SILENT_CELL = "Nova can't reach the cell of {}."
 

@@ -4,7 +4,7 @@ from core.specs import Values
 from platforms.openstack import marks
 from platforms.openstack.resources import prefixed, with_unlisted
 from sync.models import Resource
-from sync.types import Edit, Observed, ResourceType, Session, resource_type
+from sync.types import Edit, Observed, ResourceType, Session
 
 SIZE = ("vcpus", "ram", "disk")
 DESCRIPTION = "Fits the hosts of a pool"
@@ -16,7 +16,6 @@ def _observed(flavor: Values, projects: list[str]) -> Observed:
     return Observed(fields, marks.signer(flavor["description"]), flavor["id"], raw=projects)
 
 
-@resource_type
 class Flavor(ResourceType):
     name = "flavor"
 

@@ -1,11 +1,12 @@
 """A pool's aggregate, and the hosts that we have disabled."""
 
 from core.specs import Values
+from core.wants import Fields
 from platforms.openstack import marks
 from platforms.openstack.resources import SILENT_CELL, prefixed, with_unlisted
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import Edit, Fields, Observed, ResourceType, Session, resource_type
+from sync.types import Edit, Observed, ResourceType, Session
 
 MOST_HOSTS_A_WRITE = 100  # so that a hold or a freeze is soon heeded
 REASON = "Kept free of new servers"
@@ -15,7 +16,6 @@ def aggregate_fields(aggregate: Values) -> Fields:
     return aggregate["metadata"] | {f"host:{host}": True for host in aggregate["hosts"]}
 
 
-@resource_type
 class Aggregate(ResourceType):
     name = "aggregate"
     exact = ("host:", marks.TENANT_KEY)
@@ -61,7 +61,6 @@ class Aggregate(ResourceType):
         return self._observed(session, edit.resource, aggregate)
 
 
-@resource_type
 class DisabledHost(ResourceType):
     """Keeps new servers off a host. One that someone else has disabled stays as they left it."""
 

@@ -6,12 +6,13 @@ from itertools import chain
 
 from core.specs import Values
 from core.text import brief, counted
+from core.wants import Fields
 from platforms.openstack import marks
 from platforms.openstack.discovery import tally
 from platforms.openstack.resources import SILENT_CELL, prefixed, project_id
 from sync.models import Resource, Target
 from sync.steps import WEEK
-from sync.types import Fields, Observed, ResourceType, Session, resource_type
+from sync.types import Observed, ResourceType, Session
 
 SERVERS_A_CALL = 10  # about as many as Nova lists in the time that it spends on one more call
 
@@ -61,7 +62,6 @@ class Occupancy(ResourceType):
         raise NotImplementedError
 
 
-@resource_type
 class Exclusive(Occupancy):
     name = "exclusive-hosts"
     frees_hosts = False
@@ -83,7 +83,6 @@ class Exclusive(Occupancy):
         return Observed(waiting=_waiting("Waiting for {} of others to leave {}.", others))
 
 
-@resource_type
 class Vacated(Occupancy):
     """Each field has the id of the claim that ends once the tenant's servers have left the host."""
 
@@ -95,7 +94,6 @@ class Vacated(Occupancy):
         return Observed(waiting=waiting, facts={"vacated": vacated})
 
 
-@resource_type
 class Empty(Occupancy):
     name = "empty-host"
 

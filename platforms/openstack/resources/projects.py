@@ -7,13 +7,12 @@ from platforms.openstack import marks
 from platforms.openstack.resources import project_id, with_unlisted
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import Edit, Observed, ResourceType, Session, resource_type
+from sync.types import Edit, Observed, ResourceType, Session
 
 AT_LEAST = "at least "
 UNLIMITED = -1
 
 
-@resource_type
 class ProjectType(ResourceType):
     name = "project"
     keep = True  # it may hold volumes, images and networks, of which we know nothing
@@ -62,7 +61,6 @@ def _number(limit: int | str) -> int:
     return int(str(limit).removeprefix(AT_LEAST))
 
 
-@resource_type
 class Quota(ResourceType):
     name = "project-quota"
     whole = marked = False

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from platforms.openstack.resources import project_id
 from sync.models import Resource
-from sync.types import Edit, Observed, ResourceType, Session, resource_type
+from sync.types import Edit, Observed, ResourceType, Session
 
 NO_ACCOUNT = "no account"
 ACCOUNTS_A_CALL = 20  # about as many as Keystone lists in the time that it spends on one more call
@@ -38,7 +38,6 @@ def _counts(resource: Resource, field: str) -> bool:
     return resource.adopt or field in (resource.before or ())
 
 
-@resource_type
 class Roles(ResourceType):
     name = "project-roles"
     whole = marked = False

@@ -12,14 +12,13 @@ from platforms.openstack.discovery import HOST
 from platforms.openstack.resources import project_id, with_unlisted
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import Edit, Observed, ResourceType, Session, resource_type
+from sync.types import Edit, Observed, ResourceType, Session
 
 
 def _name(resource: Resource) -> str:
     return resource.key.rpartition("/")[2]
 
 
-@resource_type
 class ServerGroup(ResourceType):
     name = "server-group"
     exact = ("duplicate:",)  # a call that timed out may still make its group, after we have asked again

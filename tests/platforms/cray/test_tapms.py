@@ -145,7 +145,7 @@ def test_drift_is_repaired_unless_that_powers_nodes_off(site, csm):
 
 
 def test_a_stalled_tenant_fails_with_what_hsm_holds_and_its_leftovers_are_named(site, csm, monkeypatch):
-    monkeypatch.setattr(TenantObject, "patience", 0)
+    monkeypatch.setattr(TenantObject, "timeout_seconds", 0)
     csm.operators.tapms.stalled = True
     request = site.apply(pool(count=2))
     site.until(lambda: "blue" in csm.hsm.groups())

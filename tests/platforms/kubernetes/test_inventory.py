@@ -16,10 +16,10 @@ def labels_in(text):
 @pytest.mark.parametrize("name", ["01-basic", "03-ranges", "04-group-vars", "05-children", "06-repeats"])
 def test_agrees_with_ansible(reference, name):
     folder = reference / "kubernetes" / "inventories"
-    ansible = json.loads((folder / f"{name}.expected.json").read_text())
-    variables = ansible.pop("_meta")["hostvars"]
+    listed = json.loads((folder / f"{name}.expected.json").read_text())
+    variables = listed.pop("_meta")["hostvars"]
     expected = {}
-    for host in (host for group in ansible.values() for host in group.get("hosts", ())):
+    for host in (host for group in listed.values() for host in group.get("hosts", ())):
         labels = variables.get(host, {}).get("k8s_labels", {})
         expected[host.lower()] = json.loads(labels) if isinstance(labels, str) else labels
     assert labels_in((folder / f"{name}.ini").read_text()) == expected

@@ -10,6 +10,7 @@ from platforms.kubernetes.client.api import api_path
 from platforms.kubernetes.discovery import MACHINE
 from platforms.kubernetes.resources import MACHINE_API
 from platforms.kubernetes.syntax import POOL
+from tests.fixtures.site import adoptable
 from tests.platforms.kubernetes.lab import pool
 
 TENANTS = api_path(stakater.API_VERSION, "tenants")
@@ -152,7 +153,7 @@ def test_namespaces_confined_by_hand_can_be_adopted(kube, site):
     kube.label("k5", {"pool-name": "green"})
     kube.add_namespace("green-app", annotations={policy.STOCK_SELECTOR: "pool-name=green"})
     site.sync()
-    site.make_live(*importing.adoptable(site.record("target", "k8s"))["Namespaces of green: green-app"])
+    site.make_live(*adoptable(site.record("target", "k8s"))["Namespaces of green: green-app"])
     assert held(site, "green/green") == ["k5"]
     assert kube.landing("admin", "green-app", 2) == {"k5"}
     assert kube.policy in kube.refusal("admin", "green-app", nodeName="k1")

@@ -1,11 +1,11 @@
 import pytest
 
-from approvals import importing
 from core.errors import Invalid
 from platforms.openstack.client.api import Service
 from sync.actions import confirm_step
 from sync.models import Resource
 from sync.reconciler import reconcile
+from tests.fixtures.site import adoptable
 from tests.platforms.openstack.helpers import aggregates, pool, project, project_id, quota, roles
 
 
@@ -45,7 +45,7 @@ def test_a_project_is_adopted_with_its_aggregate_and_groups(site, cloud, nova, c
     }
     site.sync()
 
-    ((title, specs),) = importing.adoptable(connected).items()
+    ((title, specs),) = adoptable(connected).items()
     assert title == f"Project {name} with 1 aggregate and 2 server groups, for the new tenant ocean-models"
     site.make_live(*specs)
     assert aggregates(cloud) == {"Ocean hosts": ["compute5", "compute6"]}
@@ -57,7 +57,7 @@ def test_a_project_is_adopted_with_its_aggregate_and_groups(site, cloud, nova, c
     assert (quota(cloud, name).cores, quota(cloud, name).ram) == (500, 2 * 262144)
     assert (name, "member") in roles(cloud, name)
     site.sync()
-    assert importing.adoptable(connected) == {}
+    assert adoptable(connected) == {}
 
     with pytest.raises(Invalid, match="in use"):
         site.file(project("ocean-models", remove=True))

@@ -7,11 +7,12 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from core.errors import Invalid
 from platforms.kubernetes.client.terms import api_path
+from platforms.kubernetes.resources import MACHINE_API
 from platforms.openstack import placement
 from platforms.openstack.client.keystone import Keystone
 from platforms.openstack.client.nova import Nova
 from platforms.openstack.installer import provider_spec
-from platforms.openstack.machinesets import API, MACHINE_API, SET_LABEL
+from platforms.openstack.machinesets import API, SET_LABEL
 from sync.drivers.errors import Cause, TargetError
 from tests.pages.visitor import Visitor
 from tests.platforms.openstack.helpers import group, pool, project_id, quota, roles, writes

@@ -9,6 +9,7 @@ from core import yamlio
 from core.errors import Invalid
 from platforms.kubernetes.objects import MARK
 from tests.fixtures.cray import COMPUTE, EXCLUSIVE, LOGIN, pool
+from tests.fixtures.site import adoptable
 
 
 def imported(text):
@@ -49,7 +50,7 @@ def test_adoption_changes_nothing_but_our_mark(site, by_hand, source):
 
     before = state()
     if source == "survey":
-        (specs,) = importing.adoptable(target).values()
+        (specs,) = adoptable(target).values()
     else:
         specs = imported(
             csm.cluster.kubectl("get", "tenants.tapms.hpe.com,slurmclusters", "-A", "-o", "yaml")
@@ -63,7 +64,7 @@ def test_adoption_changes_nothing_but_our_mark(site, by_hand, source):
         MARK in each["metadata"]["annotations"] for each in (csm.tenant(), csm.clusters()["mycluster"])
     )
     assert "hunter2" not in json.dumps([request.plan, request.specs, list(target.facts.values("value"))])
-    assert importing.adoptable(target) == {}
+    assert adoptable(target) == {}
 
     csm.finish(site.apply(pool(nodes=[COMPUTE[0], COMPUTE[1], COMPUTE[3], LOGIN[0]])))
     compute = csm.tenant()["spec"]["tenantresources"][0]
@@ -102,7 +103,7 @@ def test_a_plain_group_is_adopted_as_it_is(site, cray, source):
     cray.add_group("gpu_team", COMPUTE[:2], exclusiveGroup=EXCLUSIVE, tags=["theirs"], description="Kept")
     site.sync()
     if source == "survey":
-        specs = importing.adoptable(site.record("target", "cray"))["HSM group gpu_team"]
+        specs = adoptable(site.record("target", "cray"))["HSM group gpu_team"]
     else:
         specs = imported(json.dumps(cray("GET", "/groups")))
     assert_only_marks(site.make_live(*specs))

@@ -5,7 +5,6 @@ import subprocess
 import pytest
 from django.db import IntegrityError
 
-from approvals import importing
 from approvals.models import Request
 from core import yamlio
 from core.errors import Invalid, explain
@@ -17,7 +16,7 @@ from sandbox.cray.tapms import ensure_namespace
 from sync import actions
 from sync.models import Resource
 from tests.fixtures.cray import COMPUTE, EXCLUSIVE, LOGIN, pool
-from tests.fixtures.site import BLUE
+from tests.fixtures.site import BLUE, adoptable
 from tests.platforms.cray.slurm.conftest import cluster
 
 VARIABLES = "group_vars/blue/slurm.yaml"
@@ -135,7 +134,7 @@ def test_a_cluster_that_we_let_go_keeps_its_addresses_and_is_still_drained(site,
     assert "addresses 10.253.124.104," in site.notes(site.file(cluster("red")))
     site.until(lambda: not Cluster.objects.exists())
     assert "addresses 10.253.124.104," in site.notes(site.file(cluster("red")))
-    assert "What runs in the pool blue/hpc" in importing.adoptable(site.record("target", "cray"))
+    assert "What runs in the pool blue/hpc" in adoptable(site.record("target", "cray"))
 
     (drain,) = csm.finish(site.apply(pool(count=1)))
     assert drain["title"] == f"Drain 1 node of Slurm mycluster: {COMPUTE[1]}"

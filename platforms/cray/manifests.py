@@ -61,26 +61,29 @@ class GroupManifest(serializers.Serializer):
 SHAPES = {"Tenant": TenantManifest, "SlurmCluster": ClusterManifest, "HSM group": GroupManifest}
 
 
-def read(documents: list[Object], target: Target | None) -> list[Values]:
-    gathered = Adoption(_system(target))
-    by_kind: dict[str, list[Any]] = {kind: [] for kind in SHAPES}
-    for document in documents:
-        kind = str(document.get("kind")) if "apiVersion" in document else "HSM group"
-        if kind not in SHAPES:
-            raise ValueError(
-                f"A {kind[:80]} can't be imported, only a Tenant, a SlurmCluster or an HSM group."
-            )
-        try:
-            by_kind[kind].append(SHAPES[kind]().run_validation(document))
-        except Invalid as error:
-            raise ValueError(f"{kind} number {len(by_kind[kind]) + 1}: {explain(error)}") from error
-    for tenant in by_kind["Tenant"]:
-        gathered.add_tenant(tenant["metadata"]["name"], tenant["spec"])
-    for cluster in by_kind["SlurmCluster"]:
-        _add_cluster(gathered, cluster["metadata"], cluster["spec"])
-    for group in by_kind["HSM group"]:
-        gathered.add_group(group["label"].lower(), group["members"]["ids"])
-    return gathered.specs
+class CrayReader(manifests.ManifestReader):
+    groups = ("tapms.hpe.com", "wlm.hpe.com", "")
+
+    def read_objects(self, objects: list[Object], target: Target | None) -> list[Values]:
+        gathered = Adoption(_system(target))
+        by_kind: dict[str, list[Any]] = {kind: [] for kind in SHAPES}
+        for document in objects:
+            kind = str(document.get("kind")) if "apiVersion" in document else "HSM group"
+            if kind not in SHAPES:
+                raise ValueError(
+                    f"A {kind[:80]} can't be imported, only a Tenant, a SlurmCluster or an HSM group."
+                )
+            try:
+                by_kind[kind].append(SHAPES[kind]().run_validation(document))
+            except Invalid as error:
+                raise ValueError(f"{kind} number {len(by_kind[kind]) + 1}: {explain(error)}") from error
+        for tenant in by_kind["Tenant"]:
+            gathered.add_tenant(tenant["metadata"]["name"], tenant["spec"])
+        for cluster in by_kind["SlurmCluster"]:
+            _add_cluster(gathered, cluster["metadata"], cluster["spec"])
+        for group in by_kind["HSM group"]:
+            gathered.add_group(group["label"].lower(), group["members"]["ids"])
+        return gathered.specs
 
 
 def _system(target: Target | None) -> Target:
@@ -124,6 +127,3 @@ def _settings_to_create(name: str, spec: Object, kept: Values) -> Values:
             except ValueError as error:
                 raise ValueError(f"SlurmCluster {name}, spec.{path}: {error}") from error
     return settings
-
-
-manifests.readers |= dict.fromkeys(("tapms.hpe.com", "wlm.hpe.com", ""), read)

@@ -1,13 +1,11 @@
+"""What a change to a Cray target or pool means for the Slurm clusters on it."""
+
 from core.changes import Change, Draft
 from core.errors import Invalid
-from core.kinds import kinds
 from nodes.platforms import Resize
-from platforms.cray import review
 from platforms.cray.layout import SLURM, layout_of
-from platforms.cray.slurm import clusters, manifests, profiles, wants  # noqa: F401  (they register)
+from platforms.cray.slurm import wants
 from platforms.cray.slurm.models import Cluster
-from platforms.cray.slurm.specs import SlurmSystemSpec
-from sync.kinds import target_reviews
 
 
 def review_system(change: Change, draft: Draft) -> None:
@@ -33,8 +31,3 @@ def review_pool(change: Change, resize: Resize, draft: Draft) -> None:
         )
     if resize.dropped:
         draft.say(change, f"No node leaves Slurm {cluster.name} until a step confirms that it is drained.")
-
-
-kinds["target"].extend(SlurmSystemSpec, "hsm")
-target_reviews.append(review_system)
-review.reviews.append(review_pool)

@@ -12,8 +12,7 @@ from rest_framework import serializers
 
 from core import bulk
 from core.errors import Invalid
-from core.specs import Spec
-from nodes import spans
+from core.text import stamp
 from sync.models import Contribution, Target
 from sync.types import Edit, resource_types
 
@@ -29,12 +28,12 @@ class Window(NamedTuple):
     closes: timedelta  # after the midnight before it opens
     zone: Any
 
-    def spans(self, now: datetime) -> Iterator[spans.Span]:
+    def spans(self, now: datetime) -> Iterator[tuple[datetime, datetime]]:
         today = now.astimezone(self.zone).date()
         for day in (today + timedelta(days=offset) for offset in range(-1, 8)):
             if day.weekday() in self.days:
                 midnight = datetime.combine(day, time(), self.zone)
-                yield spans.Span(*((midnight + edge).astimezone(UTC) for edge in (self.opens, self.closes)))
+                yield (midnight + self.opens).astimezone(UTC), (midnight + self.closes).astimezone(UTC)
 
 
 def parse(text: str) -> Window:
@@ -77,21 +76,11 @@ class WindowField(serializers.CharField):
         return text
 
 
-class WindowsSpec(Spec):
-    change_windows = serializers.ListField(
-        child=WindowField(max_length=200, style={"placeholder": EXAMPLE}),
-        max_length=50,
-        required=False,
-        help_text="When writes that disturb running work may be made. With none, at any time.",
-        style={"advanced": True},
-    )
-
-
 def next_opening(target: Target, now: datetime) -> datetime | None:
     """None while disruptive writes may be made."""
     windows = map(parse, target.spec.get("change_windows", ()))
     starts = min(
-        (span.starts for window in windows for span in window.spans(now) if now < span.ends), default=now
+        (opens for window in windows for opens, closes in window.spans(now) if now < closes), default=now
     )
     return starts if starts > now else None
 
@@ -105,4 +94,4 @@ def pause(target: Target, edits: list[Edit]) -> dict[int, str]:
         bulk.among(parting.values_list("resource", flat=True), "resource", [e.resource.pk for e in edits])
     )
     ids |= {edit.resource.pk for edit in edits if resource_types[edit.resource.type].disruptive(edit)}
-    return dict.fromkeys(ids, f"Waiting for the change window of {target.name}, at {spans.stamp(opens)}.")
+    return dict.fromkeys(ids, f"Waiting for the change window of {target.name}, at {stamp(opens)}.")

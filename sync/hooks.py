@@ -1,0 +1,51 @@
+"""Where the engine calls the apps above it. Subclass, override what you need, and add it to `hooks`."""
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from django.db import transaction
+
+from core.changes import Change, Draft
+from core.registry import hooks
+from core.specs import Values
+from core.wants import Want
+from sync.models import Target
+
+logger = logging.getLogger(__name__)
+
+
+class EngineHooks:
+    def review(self, kind: str, changes: list[Change], draft: Draft) -> None:
+        """Check and describe a request's changes to records of any kind, after that kind has."""
+
+    def render(self, record: Any) -> Iterable[Want]:
+        """Further wants for a record of any kind. It is not called for one that is being removed."""
+        return ()
+
+    def survey(self, target: Target, client: Any) -> Values:
+        """Runs in each survey, before the target's own type does. Returns facts by name."""
+        return {}
+
+    def tick(self) -> None:
+        """Runs every second, so start with one cheap query for work."""
+
+    def follow_up(self) -> None:
+        """Runs under the site lock, after each approval and when resources go live. It may change records."""
+
+    def conclude(self) -> None:
+        """Runs after all follow-ups, to take note of where they ended."""
+
+
+def run_each(functions: Iterable[Callable[[], None]]) -> None:
+    """Each in its own transaction, so that one app's fault does not stop the others' work."""
+    for function in functions:
+        try:
+            with transaction.atomic():
+                function()
+        except Exception:
+            logger.exception("%s failed", function.__qualname__)
+
+
+def tick() -> None:
+    run_each(hooks.of(EngineHooks.tick))
