@@ -4,12 +4,14 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import cast
 
 from django.db import transaction
 from django.utils import timezone
 
 from approvals import plans, policy, visibility
 from approvals.models import Approval, Request, Revision
+from approvals.shapes import Plan, StoredPlan
 from core import audit, bulk
 from core.errors import Conflict, Forbidden, Invalid, explain
 from core.models import Event, Record, Site, User
@@ -21,12 +23,12 @@ logger = logging.getLogger(__name__)
 State = Request.State
 
 
-def preview(specs: list[Values], *, actor: User) -> Values:
+def preview(specs: list[Values], *, actor: User) -> Plan:
     """The plan that filing would give. Nothing is stored."""
     with Site.lock():
         outcome = plans.rehearse(as_json(specs), actor)
     tenants = None if actor.is_approver else {change.tenant_name for change in outcome.draft.changes}
-    return visibility.part_of(outcome.plan | {"policy": policy.requirement(outcome)}, tenants)
+    return visibility.part_of(outcome.plan, tenants)
 
 
 def file(
@@ -47,8 +49,9 @@ def file(
             if earlier.specs != specs:
                 raise Conflict(f"This idempotency key was used for {earlier}, which asks for something else.")
             return earlier
+        unplanned = cast(StoredPlan, {})
         request = Request.objects.create(
-            requester=actor, reason=reason, specs=specs, plan={}, idempotency_key=idempotency_key
+            requester=actor, reason=reason, specs=specs, plan=unplanned, idempotency_key=idempotency_key
         )
         filed = _log("filed", request, reason, actor)
         _plan(request, actor, approver=actor if approve_now else None, confirm=confirm)
@@ -64,8 +67,8 @@ def edit(request: Request, specs: list[Values], reason: str, *, actor: User) -> 
         request.specs, request.reason = as_json(specs), reason
         if actor.only_tenant_id or (request.requester.is_admin and not actor.is_admin):
             plans.rehearse(request.specs, actor)  # nobody gains the requester's rights by editing
-        editors = request.plan.get("editors", [])
-        request.plan = {"editors": sorted({*editors, actor.username} - {request.requester.username})}
+        editors = {*request.plan["editors"], actor.username} - {request.requester.username}
+        request.plan |= {"editors": sorted(editors), "changed_since": []}
         request.approvals.all().delete()
         request.revisions.all().delete()
         edited = _log("edited", request, reason, actor)
@@ -238,7 +241,6 @@ def _adopt(request: Request, outcome: plans.Outcome) -> None:
         if earlier.get((c.kind, c.key), c.before) != c.before
     }
     request.plan = outcome.plan | {
-        "policy": policy.requirement(outcome),
         "editors": request.plan.get("editors", []),
         "changed_since": sorted(moved.union(request.plan.get("changed_since", ()))),
     }

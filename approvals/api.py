@@ -8,6 +8,7 @@ from approvals import actions, drift, history, policy, visibility
 from approvals.models import Request
 from approvals.record_lists import Records
 from core.api import ListingEndpoint
+from core.fields import Flag, Text
 from core.listing import Listing, Row, listings
 from core.specs import Spec
 from sync import status
@@ -21,7 +22,7 @@ def filed_reply(request: Request) -> Response:
 
 
 class Reason(Spec):
-    reason = serializers.CharField(max_length=4000, allow_blank=True, default="")
+    reason = Text(max_length=4000, allow_blank=True, default="")
 
 
 class Editing(Reason):
@@ -29,25 +30,21 @@ class Editing(Reason):
 
 
 class Filing(Editing):
-    approve = serializers.BooleanField(
-        default=False, help_text="An admin approves their own request at once."
-    )
-    confirm = serializers.CharField(allow_blank=True, default="")
+    approve = Flag(default=False, help_text="An admin approves their own request at once.")
+    confirm = Text(allow_blank=True, default="")
 
 
 class Approving(Spec):
-    digest = serializers.CharField(help_text="Of the plan that was read.")
-    confirm = serializers.CharField(
-        allow_blank=True, allow_null=True, default="", help_text="The plan's `confirm`."
-    )
+    digest = Text(help_text="Of the plan that was read.")
+    confirm = Text(allow_blank=True, allow_null=True, default="", help_text="The plan's `confirm`.")
 
 
 class Comment(Spec):
-    text = serializers.CharField(max_length=4000)
+    text = Text(max_length=4000)
 
 
 class Modes(serializers.Serializer):
-    dry_run = serializers.BooleanField(default=False, help_text="Answer with the plan, and store nothing.")
+    dry_run = Flag(default=False, help_text="Answer with the plan, and store nothing.")
 
 
 class RequestEndpoint(ListingEndpoint):
@@ -75,7 +72,7 @@ class RequestEndpoint(ListingEndpoint):
         given = self.parsed(Filing)
         if Modes().run_validation(request.query_params)["dry_run"]:
             return Response({"plan": actions.preview(given["changes"], actor=self.user)})
-        key = serializers.CharField(max_length=200, allow_blank=True)
+        key = Text(max_length=200, allow_blank=True)
         filed = actions.file(
             given["changes"],
             given["reason"],

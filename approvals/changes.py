@@ -8,6 +8,7 @@ from rest_framework import serializers
 from core.bulk import among
 from core.changes import Change, Draft, by_field
 from core.errors import Invalid
+from core.fields import Flag
 from core.kinds import Kind, Owner, kinds
 from core.models import Record
 from core.registry import hooks
@@ -22,8 +23,8 @@ MOST_ERRORS = 200
 
 
 class Switches(serializers.Serializer):
-    remove = serializers.BooleanField(default=False)
-    replace = serializers.BooleanField(default=False, help_text="Clear the fields that are left out.")
+    remove = Flag(default=False)
+    replace = Flag(default=False, help_text="Clear the fields that are left out.")
 
 
 SWITCHES = Switches()

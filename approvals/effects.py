@@ -1,10 +1,10 @@
 """The part of a plan that says what would be written to each target."""
 
 from collections import defaultdict
-from typing import Any
 
 import orjson
 
+from approvals.shapes import Difference, Effect
 from core.specs import Values
 from core.text import brief, counted
 from sync.models import Target
@@ -14,12 +14,12 @@ from sync.types import resource_types
 MOST_FIELDS_SHOWN = 60
 
 
-def effects(outlook: Outlook) -> list[Values]:
+def effects(outlook: Outlook) -> list[Effect]:
     """Each tenant's part of each write, with like writes folded into one."""
     parts = defaultdict(list)
     for shift in outlook.shifts:
         type = resource_types[shift.resource.type]
-        if type.written or (type.name == "step" and not shift.old_share):
+        if type.sort.is_written or (type.name == "step" and not shift.old_share):
             parts[shift.resource.ref, shift.record.tenant.name if shift.record.tenant else ""].append(shift)
     targets, groups = dict(Target.objects.values_list("pk", "name")), defaultdict(list)
     for (ref, tenant), shifts in parts.items():
@@ -42,29 +42,37 @@ def effects(outlook: Outlook) -> list[Values]:
     ]
 
 
-def _effect(shifts: list[Shift], observed: Values) -> tuple[str, list[Values]]:
+def _effect(shifts: list[Shift], observed: Values) -> tuple[str, list[Difference]]:
     """What some records do to one resource, against the last observation."""
     resource, is_new = shifts[0].resource, shifts[0].old is None
     type = resource_types[resource.type]
-    if resource.wanted is None and (type.keep or type.whole):
-        return "keep" if type.keep else "delete", []
+    if resource.wanted is None and (type.sort.is_kept or type.sort.is_whole):
+        return "keep" if type.sort.is_kept else "delete", []
     if resource.type == "step":
         return "create", []
     found, goal = (shifts[0].old or {}) | observed, (resource.before or {}) | (resource.wanted or {})
     names = []
     for shift in shifts:
-        old, new = ((share or {}).get("fields", {}) for share in (shift.old_share, shift.new_share))
+        old, new = (share["fields"] if share else {} for share in (shift.old_share, shift.new_share))
         names += [name for name in old | new if old.get(name) != new.get(name)]
     if is_new:  # taking an object over also clears others' members out of our sets
         names += [name for name in observed if name.startswith(type.exact)]
     moves = {n: (found.get(n), goal.get(n)) for n in names if not type.same(n, goal.get(n), found.get(n))}
-    action = "update" if not is_new else "adopt" if resource.adopt else "create" if type.whole else "update"
+    action = (
+        "update"
+        if not is_new
+        else "adopt"
+        if resource.adopt
+        else "create"
+        if type.sort.is_whole
+        else "update"
+    )
     return action, _folded(moves, type.exact)
 
 
-def _folded(moves: dict[str, tuple[Any, Any]], sets: tuple[str, ...]) -> list[Values]:
+def _folded(moves: dict[str, tuple[object, object]], sets: tuple[str, ...]) -> list[Difference]:
     """One line for all the members that join or leave a set."""
-    lines = []
+    lines: list[Difference] = []
     for prefix in sets:
         members = {name.removeprefix(prefix): move for name, move in moves.items() if name.startswith(prefix)}
         if members and all(move in ((None, True), (True, None)) for move in members.values()):
@@ -86,7 +94,7 @@ def _folded(moves: dict[str, tuple[Any, Any]], sets: tuple[str, ...]) -> list[Va
     return lines
 
 
-def _shown(value: Any) -> Any:
+def _shown(value: object) -> object:
     if isinstance(value, dict) and "$id" in value:
         return "(id of the {} {})".format(*value["$id"].split("/", 2)[1:])
     return value

@@ -1,7 +1,11 @@
 """A record's versions, and the request that would undo another."""
 
+from datetime import datetime
+from typing import TypedDict
+
 from approvals import actions, visibility
 from approvals.models import Request, Revision
+from approvals.shapes import Difference
 from core.errors import Conflict, Forbidden
 from core.kinds import kinds
 from core.models import Record, User
@@ -11,7 +15,16 @@ from tenants import access
 APPROVED = Revision.objects.filter(request__state=Request.State.APPROVED)
 
 
-def versions(record: Record, user: User, most: int = 100) -> list[Values]:
+class Version(TypedDict):
+    version: int
+    request: int
+    at: datetime | None
+    requester: str
+    spec: Values | None
+    diff: list[Difference]
+
+
+def versions(record: Record, user: User, most: int = 100) -> list[Version]:
     """Newest first. A record that bore the name before it is not part of its history."""
     revisions = access.visible(user, APPROVED.filter(kind=record.kind, key=record.key))
     newest_first = revisions.order_by("-request__decided_at", "-pk").values(
@@ -36,7 +49,7 @@ def versions(record: Record, user: User, most: int = 100) -> list[Values]:
     ]
 
 
-def _differences(old: Values, new: Values) -> list[Values]:
+def _differences(old: Values, new: Values) -> list[Difference]:
     changed = (name for name in old | new if old.get(name) != new.get(name))
     return [{"field": name, "old": old.get(name), "new": new.get(name)} for name in changed]
 

@@ -2,6 +2,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from approvals.shapes import StoredPlan
 from core.models import Record, User
 
 
@@ -19,7 +20,7 @@ class Request(models.Model):
     summary = models.CharField(max_length=200)
     state = models.CharField(max_length=10, choices=State, default=State.PENDING, db_index=True)
     specs = models.JSONField(help_text="As they were filed.")
-    plan = models.JSONField()
+    plan: "models.JSONField[StoredPlan]" = models.JSONField()
     warnings = models.PositiveIntegerField(default=0)
     idempotency_key = models.CharField(max_length=200, blank=True)
     filed_at = models.DateTimeField(default=timezone.now)

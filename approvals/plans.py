@@ -3,13 +3,16 @@
 import hashlib
 from collections import defaultdict
 from dataclasses import asdict, dataclass
+from typing import cast
 
 import orjson
 from django.db import transaction
 from django.utils import timezone
 
+from approvals import policy
 from approvals.changes import carry_out
 from approvals.effects import effects
+from approvals.shapes import PlannedChange, StoredNote, StoredPlan
 from core.changes import Change, Draft
 from core.errors import Invalid
 from core.models import Record, User
@@ -17,6 +20,7 @@ from core.specs import Values
 from core.text import counted
 from sync.models import Target
 from sync.rendering import Outlook
+from sync.specs import TargetSpec
 from sync.types import resource_types
 
 LEVELS = ("danger", "warning", "info")
@@ -27,7 +31,7 @@ MOST_CHANGES_SHOWN = 200
 class Outcome:
     draft: Draft
     outlook: Outlook
-    plan: Values
+    plan: StoredPlan
 
 
 @timezone.override(None)  # a plan must not depend on who is looking
@@ -63,16 +67,19 @@ def _refuse_clashes(draft: Draft, outlook: Outlook) -> None:
 
 def _warn_of_observers(draft: Draft, outlook: Outlook) -> None:
     writes = {
-        s.resource.target_id: s.record for s in outlook.shifts if resource_types[s.resource.type].written
+        s.resource.target_id: s.record
+        for s in outlook.shifts
+        if resource_types[s.resource.type].sort.is_written
     }
-    for target in Target.objects.filter(pk__in=writes, spec__observe_only=True).order_by("name"):
+    targets = Target.objects.filter(pk__in=writes).order_by("name")
+    for target in (target for target in targets if TargetSpec.of(target).observe_only):
         draft.warn(
             _cause(draft, writes[target.pk]), f"{target.name} is observe-only: nothing will be written to it."
         )
 
 
-def _describe(draft: Draft, outlook: Outlook) -> Values:
-    changes = [
+def _describe(draft: Draft, outlook: Outlook) -> StoredPlan:
+    changes: list[PlannedChange] = [
         {
             "kind": c.kind,
             "key": c.key,
@@ -85,13 +92,18 @@ def _describe(draft: Draft, outlook: Outlook) -> Values:
     ]
     notes = sorted(dict.fromkeys(draft.notes), key=lambda note: LEVELS.index(note.level))
     decided = [changes, [(note.level, note.text) for note in notes if note.level != "info"], draft.decisive]
+    confirm, writes = next((note.name for note in notes if note.level == "danger"), ""), effects(outlook)
+    destroys = bool(confirm) or any(effect["action"] == "delete" for effect in writes)
     return {
         "digest": hashlib.sha256(orjson.dumps(decided, option=orjson.OPT_SORT_KEYS)).hexdigest(),
-        "confirm": next((note.name for note in notes if note.level == "danger"), ""),
+        "confirm": confirm,
         "changes": changes[:MOST_CHANGES_SHOWN],
         "more_changes": len(changes[MOST_CHANGES_SHOWN:]),
-        "notes": [asdict(note) for note in notes],
-        "effects": effects(outlook),
+        "notes": [cast(StoredNote, asdict(note)) for note in notes],
+        "effects": writes,
+        "policy": policy.requirement(draft.changes, outlook, destroys=destroys),
+        "editors": [],
+        "changed_since": [],
     }
 
 

@@ -6,65 +6,73 @@ from collections.abc import Collection
 from django.db.models import Q, QuerySet
 
 from approvals.models import Request
-from approvals.plans import Outcome
-from core.changes import Change
+from approvals.shapes import Demand, Policy
+from approvals.specs import RuleSpec
+from core.changes import Change, Size
 from core.models import CONSOLE, Record, User
-from core.specs import Values
 from core.text import counted
 from sync.models import Target
+from sync.rendering import Outlook
 
-DEFAULT: Values = {"name": "", "approvals": 1}
+DEFAULT = RuleSpec.of({"approvals": 1})
 
 
-def requirement(outcome: Outcome) -> Values:
-    """Stored in the plan. With no approvals needed, the request is approved as it is filed."""
-    changes = outcome.draft.changes
-    rules, figures, targets = _rules(changes), _figures(changes), _targets(outcome)
+def requirement(changes: list[Change], outlook: Outlook, *, destroys: bool) -> Policy:
+    """With no approvals needed, the request is approved as it is filed."""
+    rules, size, targets = _rules(changes), _size(changes), _targets(changes, outlook)
     fitting = (
-        next((rule for rule in rules if _fits(rule, c, figures, targets[c.kind, c.key])), DEFAULT)
+        next((rule for rule in rules if _fits(rule, c, size, targets[c.kind, c.key])), DEFAULT)
         for c in changes
     )
-    applied = list({rule["name"]: rule for rule in fitting}.values())
-    demands = [
-        {name: rule[name] for name in ("approvals", "groups", "people") if rule.get(name)}
-        for rule in applied
-        if rule["approvals"]
-    ]
-    if overruled := "" if demands else _needs_person(outcome):
+    applied = list({rule.name: rule for rule in fitting}.values())
+    demands = [_demand(rule) for rule in applied if rule.approvals]
+    if overruled := "" if demands else _needs_person(changes, destroys):
         demands = [{"approvals": 1}]
     return {
-        "rule": ", ".join(sorted(rule["name"] for rule in applied if rule["name"])),
+        "rule": ", ".join(sorted(rule.name for rule in applied if rule.name)),
         "approvals": max((demand["approvals"] for demand in demands), default=0),
         "demands": demands,
         "overruled": overruled,
-        "admin_only": _flag(changes, "admin_only"),
+        "admin_only": next((change.needs_admin for change in changes if change.needs_admin), ""),
     }
 
 
-def _rules(changes: list[Change]) -> list[Values]:
+def _demand(rule: RuleSpec) -> Demand:
+    demand = Demand(approvals=rule.approvals)
+    if rule.groups:
+        demand["groups"] = rule.groups
+    if rule.people:
+        demand["people"] = rule.people
+    return demand
+
+
+def _rules(changes: list[Change]) -> list[RuleSpec]:
     """Those in force before the request, which must not be judged by rules of its own making."""
     stored = dict(Record.objects.filter(kind="rule", removed=False).values_list("key", "spec"))
     stored |= {change.key: change.before for change in changes if change.kind == "rule"}
     return sorted(
-        filter(None, stored.values()),
-        key=lambda rule: (-rule.get("priority", 0), -rule["approvals"], not _whom(rule), rule["name"]),
+        (RuleSpec.of(spec) for spec in stored.values() if spec),
+        key=lambda rule: (
+            -(rule.priority or 0),
+            -rule.approvals,
+            not (rule.groups or rule.people),
+            rule.name,
+        ),
     )
 
 
-def _figures(changes: list[Change]) -> dict[str, float]:
+def _size(changes: list[Change]) -> Size:
     """Of the whole request, so that cutting a large pool into small ones gains nothing."""
-    return {
-        name: total(change.figures.get(name, 0) for change in changes)
-        for name, total in (("nodes", sum), ("gpus", sum), ("days", max))
-    }
+    sizes = [change.size for change in changes]
+    return Size(sum(s.nodes for s in sizes), sum(s.gpus for s in sizes), max(s.days for s in sizes))
 
 
-def _targets(outcome: Outcome) -> dict[tuple[str, str], set[str]]:
+def _targets(changes: list[Change], outlook: Outlook) -> dict[tuple[str, str], set[str]]:
     """By record, the target that its spec names or, where it names none, those that it writes to."""
     names, found = dict(Target.objects.values_list("pk", "name")), defaultdict(set)
-    for shift in outcome.outlook.shifts:
+    for shift in outlook.shifts:
         found[shift.record.kind, shift.record.key].add(names.get(shift.resource.target_id, ""))
-    for change in outcome.draft.changes:
+    for change in changes:
         if (
             named := change.key
             if change.kind == "target"
@@ -74,57 +82,55 @@ def _targets(outcome: Outcome) -> dict[tuple[str, str], set[str]]:
     return found
 
 
-def _fits(rule: Values, change: Change, figures: dict[str, float], targets: set[str]) -> bool:
-    if change.kind == "rule" and "rule" not in rule.get("kinds", ()):
+def _fits(rule: RuleSpec, change: Change, size: Size, targets: set[str]) -> bool:
+    if change.kind == "rule" and "rule" not in rule.kinds:
         return False  # else a rule that nobody can satisfy could never be mended
-    listed = targets.intersection(rule.get("targets", ()))
+    listed = targets.intersection(rule.targets)
     # One listed target is enough to ask for approvers. To do without them, all must be listed.
-    on_target = bool(listed) and (rule["approvals"] or listed == targets)
-    facts = {"kinds": change.kind, "tenants": change.tenant_name}
+    on_target = bool(listed) and (rule.approvals > 0 or listed == targets)
+    bounds = (
+        (rule.at_least.nodes, size.nodes, rule.at_most.nodes),
+        (rule.at_least.gpus, size.gpus, rule.at_most.gpus),
+        (rule.at_least.days, size.days, rule.at_most.days),
+    )
     return (
-        (on_target or not rule.get("targets"))
-        and all(not rule.get(name) or fact in rule[name] for name, fact in facts.items())
-        and all(figures[name] >= least for name, least in rule.get("at_least", {}).items())
-        and all(figures[name] <= most for name, most in rule.get("at_most", {}).items())
+        (on_target or not rule.targets)
+        and (not rule.kinds or change.kind in rule.kinds)
+        and (not rule.tenants or change.tenant_name in rule.tenants)
+        and all((least is None or least <= n) and (most is None or n <= most) for least, n, most in bounds)
     )
 
 
-def _flag(changes: list[Change], name: str) -> str:
-    return next((change.figures[name] for change in changes if name in change.figures), "")
-
-
-def _needs_person(outcome: Outcome) -> str:
+def _needs_person(changes: list[Change], destroys: bool) -> str:
     """Why no rule may approve this, if none may."""
-    changes, plan = outcome.draft.changes, outcome.plan
-    deletes = any(effect["action"] == "delete" for effect in plan["effects"])
-    if plan["confirm"] or deletes or any(change.remove for change in changes):
+    if destroys or any(change.remove for change in changes):
         return "It is destructive."
     if any(change.kind == "rule" for change in changes):
         return "It changes the rules."
     if any(change.kind == "tenant" and change.before and change.alters("quota") for change in changes):
         return "It changes a quota."
-    return _flag(changes, "needs_person")
+    return next((change.needs_person for change in changes if change.needs_person), "")
 
 
-def _whom(demand: Values) -> list[str]:
+def _whom(demand: Demand) -> list[str]:
     return [*demand.get("groups", ()), *demand.get("people", ())]
 
 
-def _named_by(demand: Values) -> Q:
+def _named_by(demand: Demand) -> Q:
     named = Q(groups__name__in=demand.get("groups", ())) | Q(username__in=demand.get("people", ()))
     return named if _whom(demand) else Q()
 
 
-def able_to_approve(rule: Values) -> QuerySet[User]:
+def able_to_approve(rule: RuleSpec) -> QuerySet[User]:
     return (
-        User.objects.filter(_named_by(rule), is_active=True)
+        User.objects.filter(_named_by(_demand(rule)), is_active=True)
         .exclude(role="")
         .exclude(username=CONSOLE)
         .distinct()
     )
 
 
-def _counts(user: User, demand: Values) -> bool:
+def _counts(user: User, demand: Demand) -> bool:
     return not _whom(demand) or User.objects.filter(_named_by(demand), pk=user.pk).exists()
 
 
@@ -145,10 +151,10 @@ def objection(request: Request, user: User) -> str:
     return ""
 
 
-def awaited(request: Request, approvers: Collection[User]) -> list[Values]:
-    """The demands that these people's approvals leave open, each with how many it still `lacks`."""
+def awaited(request: Request, approvers: Collection[User]) -> list[tuple[Demand, int]]:
+    """The demands that these people's approvals leave open, each with how many approvals it still lacks."""
     return [
-        demand | {"lacks": lacks}
+        (demand, lacks)
         for demand in request.plan["policy"]["demands"]
         if (lacks := demand["approvals"] - sum(_counts(user, demand) for user in approvers)) > 0
     ]
@@ -166,6 +172,6 @@ def still_awaited(request: Request) -> list[str]:
     approvers = [one.approver for one in given if not objection(request, one.approver)]
     who = "admin" if request.plan["policy"]["admin_only"] else "approver"
     return [
-        counted(demand["lacks"], who) + (f" from {' or '.join(_whom(demand))}" if _whom(demand) else "")
-        for demand in awaited(request, approvers)
+        counted(lacks, who) + (f" from {' or '.join(_whom(demand))}" if _whom(demand) else "")
+        for demand, lacks in awaited(request, approvers)
     ]

@@ -1,12 +1,12 @@
 """Which requests a person sees, and which part of each."""
 
-from typing import Any
+from typing import cast
 
 from django.db.models import Q, QuerySet
 
 from approvals.models import Request, Revision
-from core.models import Event, User
-from core.specs import Values
+from approvals.shapes import Note, Plan, StoredPlan
+from core.models import Event, Record, User
 from tenants import access
 
 
@@ -26,7 +26,7 @@ def is_party(request: Request, user: User) -> bool:
     return request.revisions.filter(tenant__in=speaks_for).exists()
 
 
-def records_for(request: Request, user: User) -> QuerySet[Any]:
+def records_for(request: Request, user: User) -> QuerySet[Record]:
     return access.visible(user, request.records.all())
 
 
@@ -37,27 +37,34 @@ def sees_whole(request: Request, user: User) -> bool:
     return not request.revisions.exclude(pk__in=access.visible(user, request.revisions.all())).exists()
 
 
-def plan_for(request: Request, user: User) -> Values:
+def plan_for(request: Request, user: User) -> Plan:
     if user.is_approver:
         return part_of(request.plan, None)
     if sees_whole(request, user):
         return part_of(request.plan, {change["tenant"] for change in request.plan["changes"]})
     tenants = set(access.visible(user, request.revisions.all()).values_list("tenant__name", flat=True))
-    hidden = {"confirm": "", "changed_since": [], "more_changes": 0}
-    if "problem" in request.plan:
-        hidden["problem"] = "This is no longer possible."
-    return part_of(request.plan, tenants) | hidden
+    plan = part_of(request.plan, tenants) | {"confirm": "", "changed_since": [], "more_changes": 0}
+    if "problem" in plan:
+        plan["problem"] = "This is no longer possible."
+    return plan
 
 
-def part_of(plan: Values, tenants: set[str] | None) -> Values:
+def part_of(plan: StoredPlan, tenants: set[str] | None) -> Plan:
     """The part of a plan that concerns these tenants; with None, the approver's view."""
-    text = "staff_text" if tenants is None else "text"
-    parts = {
-        name: [part for part in plan[name] if tenants is None or part["tenant"] in tenants - {""}]
-        for name in ("changes", "notes", "effects")
+
+    def is_shown(tenant: str) -> bool:
+        return tenants is None or (tenant != "" and tenant in tenants)
+
+    notes = (
+        Note(level=note["level"], text=note["staff_text"] if tenants is None else note["text"])
+        for note in plan["notes"]
+        if is_shown(note["tenant"])
+    )
+    return cast(Plan, plan) | {
+        "changes": [change for change in plan["changes"] if is_shown(change["tenant"])],
+        "effects": [effect for effect in plan["effects"] if is_shown(effect["tenant"])],
+        "notes": [note for note in notes if note["text"]],
     }
-    parts["notes"] = [{"level": note["level"], "text": note[text]} for note in parts["notes"] if note[text]]
-    return plan | parts
 
 
 def timeline(request: Request, user: User) -> QuerySet[Event]:

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+
+from approvals.shapes import Plan
+from sync.shapes import Reason
 
 SIGNS = {"create": "+", "adopt": "+", "update": "~", "keep": "=", "remove": "-", "delete": "-"}
 
 
-def plan_lines(plan: dict[str, Any]) -> Iterator[str]:
+def plan_lines(plan: Plan) -> Iterator[str]:
     for change in plan["changes"]:
         yield f"{SIGNS[change['action']]} {change['kind']} {change['key']}"
         before, after = change["before"] or {}, change["after"] or {}
@@ -25,12 +27,12 @@ def plan_lines(plan: dict[str, Any]) -> Iterator[str]:
         yield f"Approving this takes the name {plan['confirm']} as confirmation."
 
 
-def reason_lines(reasons: list[dict[str, Any]]) -> Iterator[str]:
+def reason_lines(reasons: list[Reason]) -> Iterator[str]:
     for reason in reasons:
         what = " ".join(filter(None, (reason["type"], reason["keys"])))
         yield f"{reason['status']}: {what} on {reason['target']}. {reason['message']}".rstrip()
 
 
-def _line(name: str, old: Any, new: Any) -> str:
+def _line(name: str, old: object, new: object) -> str:
     shown = [json.dumps(value, ensure_ascii=False) if value is not None else "(none)" for value in (old, new)]
     return f"    {name}: {shown[1] if old is None else ' -> '.join(shown)}"

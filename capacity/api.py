@@ -1,6 +1,5 @@
 from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request as Call
 from rest_framework.response import Response
@@ -9,12 +8,12 @@ from approvals.api import FILED, filed_reply
 from capacity import availability, leases, maintenance, stuck, transfers, usage
 from core.api import Endpoint, ListingEndpoint
 from core.errors import Invalid
+from core.fields import Moment, Number, Text
 from core.specs import Spec
-from nodes.specs import Moment
 
 
-def _text(help_text: str, max_length: int = 100_000) -> serializers.CharField:
-    return serializers.CharField(max_length=max_length, allow_blank=True, default="", help_text=help_text)
+def _text(help_text: str, max_length: int = 100_000) -> Text:
+    return Text(max_length=max_length, allow_blank=True, default="", help_text=help_text)
 
 
 class Renewing(Spec):
@@ -22,26 +21,26 @@ class Renewing(Spec):
 
 
 class Replacing(Spec):
-    node = serializers.CharField(help_text="Its name on the pool's target.")
+    node = Text(help_text="Its name on the pool's target.")
 
 
 class Moving(Spec):
-    source = serializers.CharField(help_text="The pool that has the nodes, as TENANT/NAME.")  # type: ignore[assignment]
-    destination = serializers.CharField(help_text="The pool that gets them.")
+    source = Text(help_text="The pool that has the nodes, as TENANT/NAME.")  # type: ignore[assignment]
+    destination = Text(help_text="The pool that gets them.")
     nodes = _text("Which, by their names on the source's target.")
-    count = serializers.IntegerField(min_value=0, default=0, help_text="Or how many.")
+    count = Number(min_value=0, default=0, help_text="Or how many.")
     names = _text("Their names on a target that does not know them yet, in the same order.")
     reason = _text("Why.", 4000)
 
 
 class Swapping(Spec):
-    pool = serializers.CharField(help_text="As TENANT/NAME.")
+    pool = Text(help_text="As TENANT/NAME.")
     include = _text("Nodes that it must get.")
     exclude = _text("Nodes that it must not get.")
 
 
 class Forcing(Spec):
-    reason = serializers.CharField(max_length=500)
+    reason = Text(max_length=500)
 
 
 class PoolActions(ListingEndpoint):

@@ -3,15 +3,14 @@
 from collections import Counter
 
 from django.utils import timezone
-from rest_framework import serializers
 
 from core.errors import Invalid
+from core.fields import Choice, Moment, Number, Text
 from core.models import User
 from core.specs import Values
 from nodes import needs, spans
 from nodes.models import Pool
 from nodes.platforms import platforms
-from nodes.specs import Moment
 from nodes.stock import Stock, candidates
 from sync.models import Target
 from tenants import access
@@ -20,12 +19,12 @@ MOST_SORTS = 12
 
 
 class Question(needs.NeedsSpec):
-    target = serializers.CharField(max_length=100)
-    count = serializers.IntegerField(min_value=0, max_value=10**6, default=1)
-    placement = serializers.ChoiceField(["pack", "spread"], required=False)
+    target = Text(max_length=100)
+    count = Number(min_value=0, max_value=10**6, default=1)
+    placement = Choice(["pack", "spread"], required=False)
     starts = Moment(required=False)
     ends = Moment(required=False)
-    pool = serializers.CharField(
+    pool = Text(
         max_length=200, required=False, help_text="TENANT/NAME of a pool whose own nodes count as free."
     )
 
@@ -41,7 +40,7 @@ def answer(asked: Values, user: User) -> Values:
     own = access.visible(user, Pool.objects.filter(key=asked.get("pool", ""))).values_list("pk", flat=True)
     stock, one_rack = Stock(target, span, now, own.first()), asked.get("placement") == "pack"
     matching = candidates(target.sightings.filter(offered=True))
-    for condition in stock.conditions(asked):
+    for condition in stock.conditions(Question.of(asked)):
         matching = list(filter(condition.holds, matching))
     matching = [node for node in matching if node.rack or not one_rack]
     free = [node for node in matching if not stock.clash(node)]

@@ -17,17 +17,17 @@ from core.text import brief, stamp
 from nodes import claims
 from nodes.models import FOREVER, Claim, Pool
 from nodes.platforms import Members
+from nodes.specs import PoolSpec
 from sync.follow_ups import follow_up
 from sync.hooks import EngineHooks
 from sync.rendering import render
-from sync.specs import GRACE_HOURS
+from sync.specs import GRACE_HOURS, TargetSpec
 
 UNFINISHED = Pool.objects.filter(removed=False, expired=False)
 
 
 def _end_in(spec: Values | None) -> datetime:
-    ends = (spec or {}).get("ends")
-    return datetime.fromisoformat(ends) if ends else FOREVER
+    return PoolSpec.of(spec).ends or FOREVER
 
 
 def _revisions(pool: Pool, state: Request.State) -> QuerySet[Revision]:
@@ -41,7 +41,8 @@ def pending_renewal(pool: Pool) -> Request | None:
 
 
 def grace_ends(pool: Pool) -> datetime:
-    return pool.until + timedelta(hours=pool.target.spec.get("grace_hours", GRACE_HOURS))
+    hours = TargetSpec.of(pool.target).grace_hours
+    return pool.until + timedelta(hours=GRACE_HOURS if hours is None else hours)
 
 
 def _term_began(pool: Pool) -> datetime:

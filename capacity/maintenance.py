@@ -17,6 +17,7 @@ from core.text import brief
 from nodes import needs, spans
 from nodes.models import Claim, Pool
 from nodes.platforms import Members, platform
+from nodes.specs import PoolSpec
 from nodes.stock import Candidate, Stock, candidates
 from sync.hooks import EngineHooks
 
@@ -51,13 +52,17 @@ def replacements(pool: Pool, names: Collection[str]) -> dict[Candidate, Candidat
     now, sightings = timezone.now(), pool.target.sightings.all()
     stock = Stock(pool.target, spans.ahead(pool, now), now)
     everything, roles = candidates(sightings), dict(sightings.values_list("pk", "role"))
-    usable = stock.conditions({})
+    usable = stock.conditions(needs.NeedsSpec.of({}))
     free = stock.ranked([n for n in everything if not stock.clash(n) and all(c.holds(n) for c in usable)])
     found = {}
     for old in sorted((node for node in everything if node.name in names), key=lambda node: node.name):
         like = {name: getattr(old, name) for name in ("gpus", "gpu_model", "memory_gib", "cpus")}
-        like["rack"] = old.rack if pool.spec.get("placement") == "pack" else ""
-        wanted = list(needs.conditions(pool.spec.get("needs", {}) | {k: v for k, v in like.items() if v}))
+        like["rack"] = old.rack if PoolSpec.of(pool).placement == "pack" else ""
+        wanted = list(
+            needs.conditions(
+                needs.NeedsSpec.of(pool.spec.get("needs", {}) | {k: v for k, v in like.items() if v})
+            )
+        )
         fit = (n for n in free if roles[n.pk] == roles[old.pk] and all(c.holds(n) for c in wanted))
         if new := next(fit, None):
             free.remove(new)

@@ -46,7 +46,7 @@ def _running(move: Move, seen: Seen) -> bool:
 
 
 class Moves(NodeHooks, EngineHooks):
-    def review_resize(self, change: Change, resize: Resize, draft: Draft) -> None:
+    def review_resize(self, change: Change[Pool], resize: Resize, draft: Draft) -> None:
         _review(change, resize, draft)
 
     def hold_back(self, due: QuerySet[Claim]) -> tuple[set[int], set[int]]:
@@ -204,7 +204,7 @@ def _steps(pool: Pool) -> Iterator[Want]:
         )
 
 
-def _review(change: Change, resize: Resize, draft: Draft) -> None:
+def _review(change: Change[Pool], resize: Resize, draft: Draft) -> None:
     """Name each node that will be moved: it is part of what the approver decides."""
     pool = change.record
     if not resize.added or platform(pool.target.type).follows(pool) is not None:
@@ -221,7 +221,7 @@ def _review(change: Change, resize: Resize, draft: Draft) -> None:
             f"and closed there, re-provisioned by the site, and handed over once it is ready on "
             f"{pool.target.name}. What is on its own disks may be lost.",
         )
-        change.figures.setdefault("needs_person", "It has nodes re-provisioned.")
+        draft.require_person(change, "It has nodes re-provisioned.")
     closed = Sighting.objects.filter(
         node__moves__in=pool.arrivals.filter(stage__in=Move.OPEN, reprovision=False)
     )

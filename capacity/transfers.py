@@ -14,6 +14,7 @@ from core.text import brief
 from nodes.models import Pool, Sighting
 from nodes.platforms import Members, platform
 from nodes.pools import spelt
+from nodes.specs import PoolSpec
 from tenants import access
 
 
@@ -24,7 +25,7 @@ def pools_for(user: User) -> QuerySet[Pool]:
 def resized(pool: Pool, gained: Collection[str] = (), lost: Collection[str] = ()) -> Values:
     """The spec under which a pool gains and loses these nodes, and keeps the rest."""
     if "nodes" in pool.spec:
-        listed = {*hostlist.expand(pool.spec["nodes"]), *gained}.difference(lost)
+        listed = {*hostlist.expand(PoolSpec.of(pool).nodes), *gained}.difference(lost)
         return pool.identity | {"nodes": hostlist.fold(listed)}
     demands = platform(pool.target.type).demands(pool)
     counts = {field: count for field, count, _ in demands}

@@ -10,6 +10,7 @@ from django.utils import timezone
 from rest_framework import serializers
 
 from core import tables
+from core.fields import Choice, Number, Text
 from core.models import User
 from core.specs import Values
 from nodes.models import Claim
@@ -20,9 +21,9 @@ COLUMNS = ("month", "tenant", "node_hours", "gpu_hours")
 
 
 class Question(serializers.Serializer):
-    months = serializers.IntegerField(min_value=1, max_value=120, default=12, help_text="Up to this one.")
-    tenant = serializers.CharField(max_length=100, required=False)
-    format = serializers.ChoiceField(["json", "csv"], default="json")
+    months = Number(min_value=1, max_value=120, default=12, help_text="Up to this one.")
+    tenant = Text(max_length=100, required=False)
+    format = Choice(["json", "csv"], default="json")
 
 
 def month_starts(months: int) -> list[datetime]:

@@ -3,15 +3,28 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Generic, Literal, TypeVar, cast
 
 from core.errors import Invalid
+from core.fields import Given
 from core.models import Record, User
 from core.specs import Values
 
+Stored = TypeVar("Stored")
+Level = Literal["info", "warning", "danger"]
+
 
 @dataclass
-class Change:
+class Size:
+    """What approval rules go by."""
+
+    nodes: int = 0
+    gpus: int = 0
+    days: float = 0
+
+
+@dataclass
+class Change(Generic[Stored]):
     """One spec of a request. `after` is None for a removal, and `before` for a new record."""
 
     position: int
@@ -24,11 +37,13 @@ class Change:
     tenant: Record | None = None
     before: Values | None = None
     after: Values | None = None
-    record: Any = None
-    figures: Values = field(default_factory=dict)  # what approval rules go by, such as nodes, gpus and days
+    record: Stored = field(default=cast(Stored, None))  # what the kind stores, once it has looked that up
+    size: Size = field(default_factory=Size)
+    needs_person: str = ""  # why no rule may approve it
+    needs_admin: str = ""  # why only an admin may
 
     @property
-    def action(self) -> str:
+    def action(self) -> Literal["create", "update", "keep", "remove"]:
         if self.remove:
             return "remove"
         return "create" if self.before is None else "keep" if self.before == self.after else "update"
@@ -45,7 +60,7 @@ class Change:
             raise Invalid({"changes": {self.position: by_field(error)}}) from error
 
 
-def by_field(error: Invalid) -> Any:
+def by_field(error: Invalid) -> Given:
     return error.detail if isinstance(error.detail, dict) else {"non_field_errors": error.detail}
 
 
@@ -58,7 +73,7 @@ class Note:
     `staff_text` is for approvers alone, who see it instead.
     """
 
-    level: Literal["info", "warning", "danger"]
+    level: Level
     text: str
     staff_text: str
     tenant: str
@@ -72,7 +87,7 @@ class Draft:
     requester: User
     changes: list[Change] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
-    decisive: list[Any] = field(default_factory=list)
+    decisive: list[object] = field(default_factory=list)
     touched: set[int] = field(default_factory=set)
 
     def say(self, change: Change, text: str, *, staff_text: str = "") -> None:
@@ -84,7 +99,15 @@ class Draft:
     def danger(self, change: Change, text: str, *, staff_text: str = "") -> None:
         self._note("danger", change, text, staff_text)
 
-    def decide(self, value: Any) -> None:
+    def require_person(self, change: Change, reason: str) -> None:
+        """No rule may approve the request by itself."""
+        change.needs_person = change.needs_person or reason
+
+    def require_admin(self, change: Change, reason: str) -> None:
+        """No approver but an admin may approve the request."""
+        change.needs_admin = reason
+
+    def decide(self, value: object) -> None:
         """Make a JSON value part of the digest: if it differs at approval, the plan is shown again."""
         self.decisive.append(value)
 
@@ -92,7 +115,7 @@ class Draft:
         """Have more records rendered again. Those changed, and those that use them, already are."""
         self.touched.update(record_ids)
 
-    def _note(self, level: Any, change: Change, text: str, staff_text: str) -> None:
+    def _note(self, level: Level, change: Change, text: str, staff_text: str) -> None:
         asked = self.changes[change.position]  # an implied change has the position of its cause
         self.notes.append(
             Note(level, text, staff_text or text, change.tenant_name, asked.key.rpartition("/")[2])

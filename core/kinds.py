@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator
 from enum import Enum
+from typing import Generic
 
-from core.changes import Change, Draft
+from core.changes import Change, Draft, Stored
 from core.registry import Registry
 from core.specs import Spec, Values, as_json
 
@@ -14,7 +15,7 @@ class Owner(Enum):
     EITHER = "either"  # the site's, unless the spec names a tenant
 
 
-class Kind:
+class Kind(Generic[Stored]):
     """A subclass's docstring is shown to requesters, so it is one plain sentence."""
 
     name: str
@@ -62,7 +63,7 @@ class Kind:
         """The validated spec, as it is stored."""
         return as_json(spec.run_validation(values))
 
-    def implied(self, removal: Change) -> list[Values]:
+    def implied(self, removal: Change[Stored]) -> list[Values]:
         """Further removals that this one brings with it."""
         return []
 
@@ -70,13 +71,13 @@ class Kind:
         """Adjust the `spec` that undoes a change. Also returns a sentence on what it can't restore."""
         return spec, ""
 
-    def put(self, changes: list[Change], draft: Draft) -> None:
+    def put(self, changes: list[Change[Stored]], draft: Draft) -> None:
         raise NotImplementedError
 
-    def remove(self, changes: list[Change], draft: Draft) -> None:
+    def remove(self, changes: list[Change[Stored]], draft: Draft) -> None:
         raise NotImplementedError
 
-    def review(self, changes: list[Change], draft: Draft) -> None:
+    def review(self, changes: list[Change[Stored]], draft: Draft) -> None:
         """Check and describe the outcome, once every change of the request has been made."""
 
 

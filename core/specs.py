@@ -2,27 +2,50 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Self
 
 import orjson
 from rest_framework import serializers
 
-from core import hostlist
 from core.errors import Invalid
+from core.fields import Given, Typed
+from core.models import Record
 
 Values = dict[str, Any]
-ADVANCED = {"advanced": True}  # a field with this style is folded away in forms
 
 
 class Spec(serializers.Serializer):
     """A serializer that refuses unknown fields, so that a typing slip never passes for a default."""
 
     admin_only: set[str] = set()  # the fields that only an admin may set; a subclass adds to them
+    attribute: str
 
     def __init_subclass__(cls) -> None:
         cls.admin_only = cls.admin_only.union(*(getattr(base, "admin_only", ()) for base in cls.__bases__))
+        for name, field in cls._declared_fields.items():  # which DRF has taken out of the class
+            if isinstance(field, Typed | Spec):
+                field.attribute = name
+                setattr(cls, name, field)
 
-    def to_internal_value(self, data: Any) -> Values:
+    @classmethod
+    def of(cls, source: Record | Values | None) -> Self:
+        """A stored spec, whose fields are then attributes with types: `PoolSpec.of(pool).count`."""
+        spec = object.__new__(cls)  # building a whole serializer would take thirty times as long
+        spec.instance = (source.spec if isinstance(source, Record) else source) or {}
+        return spec
+
+    def __get__(self, spec: "Spec | None", owner: type) -> Self:
+        """As a field of another spec."""
+        return self if spec is None or spec.instance is None else self.of(spec.instance.get(self.attribute))
+
+    def read(self, stored: Given) -> Self:
+        return self.of(stored)
+
+    def has(self, name: str) -> bool:
+        """Whether a field is set, even if it is empty."""
+        return name in (self.instance or ())
+
+    def to_internal_value(self, data: Given) -> Values:
         if isinstance(data, Mapping):
             if unknown := [str(name) for name in data if name not in self.fields]:
                 raise Invalid({name[:100]: [self._unknown(name[:100])] for name in unknown[:20]})
@@ -40,33 +63,6 @@ class Spec(serializers.Serializer):
             if isinstance(field := self.fields.get(name), Spec) and isinstance(given[name], dict):
                 values[name] = field.merged(before[name], given[name])
         return values
-
-
-class Name(serializers.RegexField):
-    """A name that every platform accepts as part of its own names."""
-
-    def __init__(self, max_length: int = 30, **kwargs: Any) -> None:
-        message = "Use lower-case letters, digits and single hyphens, starting with a letter."
-        kwargs.setdefault("error_messages", {"invalid": message})
-        super().__init__(r"^[a-z][a-z0-9]*(-[a-z0-9]+)*\Z", max_length=max_length, **kwargs)
-
-
-class HostList(serializers.CharField):
-    """Names with ranges, as text or as a list. It is stored folded; `hostlist.expand` reads it."""
-
-    room = 2 * hostlist.MAX_NAMES  # one field checks all the specs of a request, so this is for them together
-
-    def to_internal_value(self, data: Any) -> str:
-        if self.room < 0:
-            raise Invalid(f"A request's lists may hold {HostList.room:,} names in all.")
-        if isinstance(data, list) and all(isinstance(item, str) for item in data):
-            data = ",".join(data)
-        try:
-            names = hostlist.expand(super().to_internal_value(data))
-        except ValueError as error:
-            raise Invalid(str(error)) from error
-        self.room -= len(names)
-        return hostlist.fold(names)
 
 
 def as_json(value: Any) -> Any:

@@ -8,11 +8,11 @@ from django.db.models import F, QuerySet
 
 from core import bulk, hostlist
 from core.errors import Invalid
-from core.specs import Values
 from core.text import brief, counted, stamp
 from nodes import needs, offers
 from nodes.models import Claim, Node, Pool, Sighting
 from nodes.platforms import platform
+from nodes.specs import PoolSpec
 from nodes.stock import Candidate, Stock, candidates
 
 
@@ -35,7 +35,7 @@ def choose(pool: Pool, *, privileged: bool, wishes: Wishes | None = None) -> lis
 class Allocator:
     def __init__(self, pool: Pool, privileged: bool, wishes: Wishes) -> None:
         self.pool, self.target, self.privileged, self.wishes = pool, pool.target, privileged, wishes
-        self.platform = platform(pool.target.type)
+        self.spec, self.platform = PoolSpec.of(pool), platform(pool.target.type)
         self.stock = Stock.for_pool(pool)
         self.own = set(pool.claims.filter(state__in=Claim.WANTED).values_list("node", flat=True))
 
@@ -44,13 +44,13 @@ class Allocator:
             return candidates(bulk.among(self.target.sightings.all(), "node", self.own))
         if (followed := self.platform.follows(self.pool)) is not None:
             return candidates(self.stock.unbooked(followed))
-        if "nodes" in self.pool.spec:
-            return self._named("nodes", hostlist.expand(self.pool.spec["nodes"]))
+        if self.spec.has("nodes"):
+            return self._named("nodes", hostlist.expand(self.spec.nodes))
         included = self._named("include", self.wishes.include)
         chosen: list[Candidate] = []
         for position, (field, count, sightings) in enumerate(self.platform.demands(self.pool)):
             # Needs and placement are about the main nodes, not the likes of login nodes.
-            asked = {} if position else self.pool.spec
+            asked = PoolSpec.of({}) if position else self.spec
             chosen += self._counted(field, count, _without(sightings, chosen), asked, included)
         if left_out := {node.name for node in included} - {node.name for node in chosen}:
             raise Invalid({"include": [f"The count leaves no place for {brief(left_out)}."]})
@@ -74,7 +74,7 @@ class Allocator:
             },
         }
         if field == "nodes" or len(self.platform.demands(self.pool)) == 1:
-            for condition in needs.conditions(self.pool.spec.get("needs", {})):
+            for condition in needs.conditions(self.spec.needs):
                 faults[f"The pool needs nodes {condition.text}, unlike"] = {
                     node.name for node in new if not condition.holds(node)
                 }
@@ -109,12 +109,17 @@ class Allocator:
         return found
 
     def _counted(
-        self, field: str, count: int, sightings: QuerySet[Sighting], asked: Values, included: list[Candidate]
+        self,
+        field: str,
+        count: int,
+        sightings: QuerySet[Sighting],
+        asked: PoolSpec,
+        included: list[Candidate],
     ) -> list[Candidate]:
         kept = self._kept(count, sightings, asked, {node.node_id for node in included})
         if not (wanted := count - len(kept)):
             return kept
-        others, placement = _without(sightings, kept), asked.get("placement")
+        others, placement = _without(sightings, kept), asked.placement
         free = self._allowed(self.stock.unbooked(others))
         stock = self.stock.of(free)
         for condition in self._conditions(stock, kept, asked):
@@ -129,26 +134,26 @@ class Allocator:
     def _allowed(self, sightings: QuerySet[Sighting]) -> list[Candidate]:
         return [node for node in candidates(sightings) if node.name not in self.wishes.exclude]
 
-    def _conditions(self, stock: Stock, kept: list[Candidate], asked: Values) -> list[needs.Condition]:
-        packing = [self._packing(kept)] if asked.get("placement") == "pack" else []
-        return stock.conditions(asked.get("needs", {})) + packing
+    def _conditions(self, stock: Stock, kept: list[Candidate], asked: PoolSpec) -> list[needs.Condition]:
+        packing = [self._packing(kept)] if asked.placement == "pack" else []
+        return stock.conditions(asked.needs) + packing
 
     def _kept(
-        self, count: int, sightings: QuerySet[Sighting], asked: Values, included: set[int]
+        self, count: int, sightings: QuerySet[Sighting], asked: PoolSpec, included: set[int]
     ) -> list[Candidate]:
         """The nodes that it has, and those that it names. When it shrinks, broken and idle ones go first."""
         kept = self._allowed(bulk.among(sightings, "node", self.own | included))
         stock = self.stock.of(kept)
         if self.wishes.strict:
-            for condition in needs.conditions(asked.get("needs", {})):
+            for condition in needs.conditions(asked.needs):
                 kept = list(filter(condition.holds, kept))
-            if asked.get("placement") == "pack":
+            if asked.placement == "pack":
                 kept = list(filter(self._packing(kept).holds, kept))
         if not self.pool.started:  # nothing runs on them yet, so others will do as well
             kept = [node for node in kept if not stock.clash(node)]
         if len(kept) > count:
             busy = self.platform.busy(self.pool)
-            kept = stock.ranked(kept, [] if asked.get("placement") == "spread" else None)
+            kept = stock.ranked(kept, [] if asked.placement == "spread" else None)
             kept.sort(
                 key=lambda node: (
                     node.node_id not in included,
@@ -167,10 +172,10 @@ class Allocator:
         return needs.Condition("in a known rack", lambda node: bool(node.rack))
 
     def _shortage(
-        self, fit: list[Candidate], kept: list[Candidate], asked: Values, free: int, count: int
+        self, fit: list[Candidate], kept: list[Candidate], asked: PoolSpec, free: int, count: int
     ) -> str:
         """Why the count can't be met: the first condition that too few nodes meet, or else time."""
-        wanted, one_rack, met = count - len(kept), asked.get("placement") == "pack", list[str]()
+        wanted, one_rack, met = count - len(kept), asked.placement == "pack", list[str]()
         for condition in self._conditions(self.stock, kept, asked):
             fit, met = list(filter(condition.holds, fit)), [*met, condition.text]
             if len(fit) < wanted:

@@ -1,7 +1,5 @@
 """What the engine does for every platform: it takes in nodes, applies offers and moves claims on."""
 
-from typing import Any
-
 from core.changes import Change, Draft
 from core.models import Site
 from core.specs import Values
@@ -20,7 +18,7 @@ class Fleet(EngineHooks):
                 with change.blamed():
                     offers.review(change, draft)
 
-    def survey(self, target: Target, client: Any) -> Values:
+    def survey(self, target: Target, client: object) -> Values:
         if target.type not in platforms():
             return {}
         seen, facts = platform(target.type).discover(target, client)

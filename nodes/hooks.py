@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from core.changes import Change, Draft
 from core.specs import Values
-from nodes.models import Claim, Node
+from nodes.models import Claim, Node, Pool
 from nodes.platforms import Resize
 
 
@@ -18,7 +18,7 @@ class NodeHooks:
     def merge(self, twin: Node, node: Node) -> None:
         """`twin` has turned out to be the same machine as `node`, and is about to be deleted."""
 
-    def review_resize(self, change: Change, resize: Resize, draft: Draft) -> None:
+    def review_resize(self, change: Change[Pool], resize: Resize, draft: Draft) -> None:
         """Check and describe a change to a pool, before its platform does."""
 
     def hold_back(self, due: QuerySet[Claim]) -> tuple[set[int], set[int]]:

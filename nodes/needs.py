@@ -3,33 +3,37 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from rest_framework import serializers
-
-from core.specs import Spec, Values
+from core.fields import OptionalNumber, Text
+from core.specs import Spec
 from core.text import counted
 
 
-def _least(label: str, help_text: str) -> serializers.IntegerField:
-    return serializers.IntegerField(
-        label=label, help_text=help_text, min_value=0, max_value=10**6, required=False
-    )
-
-
-def _words(label: str, help_text: str) -> serializers.CharField:
-    return serializers.CharField(
-        label=label, help_text=help_text, max_length=100, required=False, allow_blank=True
-    )
+def _words(label: str, help_text: str) -> Text:
+    return Text(label=label, help_text=help_text, max_length=100, required=False, allow_blank=True)
 
 
 class NeedsSpec(Spec):
-    gpus = _least("GPUs", "At least this many.")
+    gpus = OptionalNumber(label="GPUs", help_text="At least this many.")
     gpu_model = _words("GPU model", "Words of its name, such as H100.")
-    memory_gib = _least("Memory (GiB)", "At least this much.")
-    cpus = _least("CPUs", "At least this many.")
+    memory_gib = OptionalNumber(label="Memory (GiB)", help_text="At least this much.")
+    cpus = OptionalNumber(label="CPUs", help_text="At least this many.")
     cpu_model = _words("CPU model", "Words of its name, such as EPYC.")
     rack = _words("Rack", "Only nodes in this one.")
+
+
+class Hardware(Protocol):
+    """A node, or a row of the allocator's that describes one."""
+
+    @property
+    def cpus(self) -> int: ...
+    @property
+    def memory_gib(self) -> int: ...
+    @property
+    def gpus(self) -> int: ...
+    @property
+    def gpu_model(self) -> str: ...
 
 
 class Condition(NamedTuple):
@@ -37,18 +41,18 @@ class Condition(NamedTuple):
     holds: Callable[[Any], bool]
 
 
-def conditions(needs: Values) -> Iterator[Condition]:
-    if gpu := needs.get("gpu_model"):
+def conditions(needs: NeedsSpec) -> Iterator[Condition]:
+    if gpu := needs.gpu_model:
         yield Condition(f"with {gpu} GPUs", lambda node: _names(gpu, node.gpu_model))
-    if gpus := needs.get("gpus"):
+    if gpus := needs.gpus:
         yield Condition(f"with at least {counted(gpus, 'GPU')}", lambda node: node.gpus >= gpus)
-    if memory := needs.get("memory_gib"):
+    if memory := needs.memory_gib:
         yield Condition(f"with at least {memory:,} GiB", lambda node: node.memory_gib >= memory)
-    if cpu := needs.get("cpu_model"):
+    if cpu := needs.cpu_model:
         yield Condition(f"with {cpu} CPUs", lambda node: _names(cpu, node.cpu_model))
-    if cpus := needs.get("cpus"):
+    if cpus := needs.cpus:
         yield Condition(f"with at least {counted(cpus, 'CPU')}", lambda node: node.cpus >= cpus)
-    if rack := needs.get("rack"):
+    if rack := needs.rack:
         yield Condition(f"in rack {rack}", lambda node: node.rack.lower() == rack.lower())
 
 
@@ -59,7 +63,7 @@ def _names(words: str, model: str) -> bool:
     return bool(wanted) and wanted <= found
 
 
-def hardware(node: Any) -> str:
+def hardware(node: Hardware) -> str:
     gpus = f"{node.gpus} × {node.gpu_model or 'GPU'}"  # noqa: RUF001
     parts = (
         (node.cpus, counted(node.cpus, "CPU")),

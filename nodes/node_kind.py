@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from typing import Any
-
-from rest_framework import serializers
 
 from core import bulk
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.fields import MapOf, Matching, OptionalNumber, Text
 from core.kinds import Kind
 from core.registry import hooks
 from core.specs import Spec, Values
@@ -19,25 +17,21 @@ from nodes.platforms import platform, platforms
 from sync.models import Target
 
 
-def _count(label: str) -> serializers.IntegerField:
+def _count(label: str) -> OptionalNumber:
     messages = {"invalid": "Give a whole number in digits alone, with no separators, exponent or unit."}
-    return serializers.IntegerField(
-        label=label, min_value=0, max_value=10**6, required=False, error_messages=messages
-    )
+    return OptionalNumber(label=label, error_messages=messages)
 
 
-def _text(label: str, max_length: int, **kwargs: Any) -> serializers.CharField:
-    return serializers.CharField(
-        label=label, max_length=max_length, required=False, allow_blank=True, **kwargs
-    )
+def _text(label: str, max_length: int, help_text: str = "") -> Text:
+    return Text(label=label, max_length=max_length, required=False, allow_blank=True, help_text=help_text)
 
 
 class NodeSpec(Spec):
-    name = serializers.RegexField(
+    name = Matching(
         r"^[\w][\w.:-]*(@[a-z0-9-]+)?\Z",
+        "A node's name has letters, digits, dots and hyphens.",
         max_length=253,
         help_text="Where two nodes share a name, add the target: worker1@k8s.",
-        error_messages={"invalid": "A node's name has letters, digits, dots and hyphens."},
     )
     rack = _text("Rack", 100)
     cpus = _count("CPUs")
@@ -47,8 +41,8 @@ class NodeSpec(Spec):
     gpu_model = _text("GPU model", 200)
     uuid = _text("Hardware UUID", 64)
     serial = _text("Serial number", 100)
-    names = serializers.DictField(
-        child=serializers.CharField(max_length=253),
+    names = MapOf(
+        Text(max_length=253),
         required=False,
         help_text="Its name on each target, where hardware ids don't show that they are one machine.",
     )
@@ -80,7 +74,7 @@ def one(key: str, nodes: list[Node]) -> Node:
     return nodes[0]
 
 
-class NodeKind(Kind):
+class NodeKind(Kind[Node]):
     """What discovery can't know of a machine: its rack, its other names, that it is out of service."""
 
     name, plural = "node", "nodes"
@@ -94,7 +88,7 @@ class NodeKind(Kind):
         described = Node.objects.filter(spec__isnull=False).order_by("pk")
         return filter(None, described.values_list("spec", flat=True).iterator())
 
-    def put(self, changes: list[Change], draft: Draft) -> None:
+    def put(self, changes: list[Change[Node]], draft: Draft) -> None:
         self._attach(changes)
         for change in changes:
             if change.record is None:
@@ -114,7 +108,7 @@ class NodeKind(Kind):
                 _link(change, targets, draft)
         inventory.recompute({node.pk for node in known} | {change.record.pk for change in linking})
 
-    def remove(self, changes: list[Change], draft: Draft) -> None:
+    def remove(self, changes: list[Change[Node]], draft: Draft) -> None:
         """Forget what was said of a node. The node goes too, if no target lists it and nobody has had it."""
         self._attach(changes)
         ids = [change.record.pk for change in changes]
@@ -124,7 +118,7 @@ class NodeKind(Kind):
         nodes.filter(claims=None).exclude(pk__in=listed).delete()
         inventory.recompute(ids)
 
-    def _attach(self, changes: list[Change]) -> None:
+    def _attach(self, changes: list[Change[Node]]) -> None:
         found = find([change.key for change in changes])
         for change in changes:
             if change.key in found:
@@ -137,14 +131,15 @@ class NodeKind(Kind):
         return Node(name=key)
 
 
-def _link(change: Change, targets: dict[str, Target], draft: Draft) -> None:
+def _link(change: Change[Node], targets: dict[str, Target], draft: Draft) -> None:
     """Make the sightings that a spec names into this node's. Those not seen yet are placed when they are."""
     node = change.record
-    for target_name, name in node.spec.get("names", {}).items():
+    names = NodeSpec.of(node.spec).names
+    for target_name, name in names.items():
         if (target := targets.get(target_name)) is None:
             raise Invalid({"names": [f"There is no target with nodes named {target_name}."]})
         try:
-            name = node.spec["names"][target_name] = platform(target.type).normalise(name)
+            name = names[target_name] = platform(target.type).normalise(name)
         except ValueError as error:
             raise Invalid({"names": [str(error)]}) from error
         sighting = target.sightings.filter(name=name).exclude(node=node).first()

@@ -1,38 +1,19 @@
 """Which of a target's nodes tenants may draw on: none, `all`, a list, or a selector."""
 
 from collections.abc import Callable
-from typing import Any
 
 from core import bulk, hostlist
 from core.changes import Change, Draft
 from core.errors import Invalid
-from core.specs import HostList
 from core.text import brief, counted
 from nodes.models import Sighting
 from nodes.platforms import platform, platforms
+from nodes.specs import PlatformSpec, selector
 from sync.models import Target
 
 
-class Offer(HostList):
-    def to_internal_value(self, data: Any) -> str:
-        if isinstance(data, dict):
-            data = ",".join(f"{name}={value}" for name, value in data.items())
-        if isinstance(data, str) and "=" in data:
-            return ",".join(f"{name}={value}" for name, value in selector(data).items())
-        return super().to_internal_value(data)
-
-
-def selector(text: str) -> dict[str, str]:
-    terms = [term.partition("=") for term in text.split(",")]
-    if not all(
-        name.strip() and sign and "=" not in value and not name.endswith("!") for name, sign, value in terms
-    ):
-        raise Invalid("A selector is name=value, or several of those with commas between.")
-    return {name.strip(): value.strip() for name, _, value in terms}
-
-
 def covers(target: Target) -> Callable[[Sighting], bool]:
-    offer = target.spec.get("offer", "")
+    offer = PlatformSpec.of(target).offer
     if offer == "all":
         return lambda sighting: not sighting.reserved
     if "=" in offer:
@@ -47,7 +28,7 @@ def covers(target: Target) -> Callable[[Sighting], bool]:
     return lambda sighting: not sighting.reserved and sighting.name in names
 
 
-def review(change: Change, draft: Draft) -> None:
+def review(change: Change[Target], draft: Draft) -> None:
     """Apply a changed offer to the nodes that are known already."""
     target = change.record
     if target.type not in platforms() or not change.alters("offer"):

@@ -3,16 +3,16 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from django.db.models import QuerySet
 
 from core.changes import Change, Draft
-from core.specs import Spec, Values
+from core.specs import Values
 from core.wants import Want
 from nodes.models import Claim, Pool, Sighting
+from nodes.specs import PlatformSpec, PoolSpec
 from sync.models import Target
-from sync.types import TargetType, target_types
+from sync.types import Client, TargetType, target_types
 
 
 @dataclass
@@ -103,14 +103,15 @@ class Resize:
     kept: list[Sighting] = field(default_factory=list)
 
 
-class Platform(TargetType):
-    """A type of target that has nodes, and so pools. Its `spec` is a subclass of PlatformSpec."""
+class Platform(TargetType[Client]):
+    """A type of target that has nodes, and so pools."""
 
-    pool_spec: type[Spec]  # a subclass of PoolSpec
+    spec: type[PlatformSpec] = PlatformSpec
+    pool_spec: type[PoolSpec] = PoolSpec
     parks_until_assigned = False  # a node that comes back stays parked until its new pool holds it for sure
     running_states: tuple[str, ...] = ()  # where a healthy node may be off, or run something else
 
-    def discover(self, target: Target, client: Any) -> tuple[list[Seen], Values]:
+    def discover(self, target: Target, client: Client) -> tuple[list[Seen], Values]:
         """Every node, and facts by name for `Target.fact`. When unsure of the list, raise."""
         raise NotImplementedError
 
@@ -124,13 +125,13 @@ class Platform(TargetType):
 
     def demands(self, pool: Pool) -> list[tuple[str, int, QuerySet[Sighting]]]:
         """For a pool by count: the spec field, how many, and out of which of the target's nodes."""
-        return [("count", pool.spec.get("count", 0), pool.target.sightings.all())]
+        return [("count", PoolSpec.of(pool).count or 0, pool.target.sightings.all())]
 
     def follows(self, pool: Pool) -> QuerySet[Sighting] | None:
         """For a pool whose members the target decides: those nodes. Claims follow them at each survey."""
         return None
 
-    def review_pool(self, change: Change, resize: Resize, draft: Draft) -> None:
+    def review_pool(self, change: Change[Pool], resize: Resize, draft: Draft) -> None:
         """Refuse what can't work, and say what the change disturbs. Also called for a removal."""
 
     def render_pool(self, pool: Pool, members: Members) -> Iterable[Want]:

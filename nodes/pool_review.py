@@ -7,7 +7,7 @@ from django.db.models import Min
 from django.utils import timezone
 
 from core import bulk
-from core.changes import Change, Draft
+from core.changes import Change, Draft, Size
 from core.errors import Invalid
 from core.registry import hooks
 from core.text import brief, counted, stamp
@@ -16,12 +16,13 @@ from nodes.hooks import NodeHooks
 from nodes.models import Claim, Pool
 from nodes.needs import hardware
 from nodes.platforms import Resize, platform
+from nodes.specs import PoolSpec
 from tenants import access, quotas
 
 MANY_NODES = 10
 
 
-def describe(change: Change, resize: Resize, draft: Draft) -> None:
+def describe(change: Change[Pool], resize: Resize, draft: Draft) -> None:
     pool = change.record
     _measure(change, resize)
     if resize.added:
@@ -34,19 +35,16 @@ def describe(change: Change, resize: Resize, draft: Draft) -> None:
         review(change, resize, draft)
 
 
-def _measure(change: Change, resize: Resize) -> None:
+def _measure(change: Change[Pool], resize: Resize) -> None:
     """The figures that approval rules go by. Renewals add up: the days count from the first."""
     pool, nodes = change.record, [*resize.kept, *resize.added]
     first = pool.claims.exclude(state=Claim.State.BOOKED).aggregate(first=Min("starts"))["first"]
     starts = first or spans.ahead(pool, timezone.now()).starts
-    change.figures |= {
-        "nodes": len(nodes),
-        "gpus": sum(sighting.node.gpus for sighting in nodes),
-        "days": (pool.until - starts) / timedelta(days=1),
-    }
+    gpus = sum(sighting.node.gpus for sighting in nodes)
+    change.size = Size(len(nodes), gpus, days=(pool.until - starts) / timedelta(days=1))
 
 
-def _describe_added(change: Change, resize: Resize, draft: Draft) -> None:
+def _describe_added(change: Change[Pool], resize: Resize, draft: Draft) -> None:
     pool, added = change.record, resize.added
     sorts = Counter(hardware(sighting.node) for sighting in added)
     draft.decide([change.key, sorted(sorts.items())])
@@ -54,7 +52,7 @@ def _describe_added(change: Change, resize: Resize, draft: Draft) -> None:
     names = brief(sighting.name for sighting in added)
     amount = counted(len(added), "node")
     draft.say(change, f"{pool.key} gets {amount} on {pool.target.name}: {names} ({described}).")
-    if pool.spec.get("placement"):
+    if PoolSpec.of(pool).placement:
         racks = {sighting.node.rack for sighting in (*resize.kept, *added)} - {""}
         draft.say(change, f"It stands in {counted(len(racks), 'rack')}: {brief(racks) or 'none is known'}.")
     if pool.started:
@@ -65,10 +63,10 @@ def _describe_added(change: Change, resize: Resize, draft: Draft) -> None:
         if late := brief(sighting.name for sighting in added if sighting.node_id in holders):
             draft.say(change, f"Another pool is still on {late}. They are handed over once it has left.")
         if set(holders.values()) - {change.tenant_name}:
-            change.figures["needs_person"] = "It takes another tenant's nodes."
+            draft.require_person(change, "It takes another tenant's nodes.")
 
 
-def _describe_dropped(change: Change, resize: Resize, draft: Draft) -> None:
+def _describe_dropped(change: Change[Pool], resize: Resize, draft: Draft) -> None:
     pool, names = change.record, sorted(sighting.name for sighting in resize.dropped)
     draft.decide([change.key, names])
     many = len(names) >= MANY_NODES and len(names) > len(resize.kept) / 2
@@ -81,7 +79,7 @@ def _describe_dropped(change: Change, resize: Resize, draft: Draft) -> None:
         )
     is_member = access.memberships(draft.requester).filter(tenant=change.tenant, role__in=access.ASKERS)
     if not is_member.exists() or {other.tenant_name for other in draft.changes} != {change.tenant_name}:
-        change.figures["needs_person"] = "It takes another tenant's nodes."
+        draft.require_person(change, "It takes another tenant's nodes.")
 
 
 def _lease(pool: Pool) -> str:
@@ -90,7 +88,7 @@ def _lease(pool: Pool) -> str:
     return end if pool.started else start + end
 
 
-def check_quotas(changes: list[Change], before: dict[int, spans.Load], draft: Draft) -> None:
+def check_quotas(changes: list[Change[Pool]], before: dict[int, spans.Load], draft: Draft) -> None:
     """A quota holds at every moment. A tenant that is over it keeps what it has, and gets no more."""
     if not before:
         return

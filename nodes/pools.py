@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from datetime import datetime
 
 from django.utils import timezone
 
@@ -22,7 +21,7 @@ from sync.steps import WEEK, wait
 from tenants.records import RecordKind
 
 
-class PoolKind(RecordKind):
+class PoolKind(RecordKind[Pool]):
     """Nodes for one team on one system: from now on, or booked for a span of time."""
 
     name, plural = "pool", "pools"
@@ -57,24 +56,24 @@ class PoolKind(RecordKind):
             raise Invalid({"exclude": [f"Both included and excluded: {brief(both)}."]})
         return values
 
-    def columns(self, change: Change) -> Values:
-        spec, now = change.after or {}, timezone.now()
-        starts, ends = (spec.get(name) and datetime.fromisoformat(spec[name]) for name in ("starts", "ends"))
+    def columns(self, change: Change[Pool]) -> Values:
+        spec, now = PoolSpec.of(change.after), timezone.now()
+        starts, ends = spec.starts, spec.ends
         under_way = change.before is not None and change.record.started
         if under_way and change.alters("starts") and starts and starts > now:
             raise Invalid({"starts": ["The pool has started. To have nodes later, ask for another pool."]})
         if (over := ends is not None and ends <= now) and change.alters("ends"):
             raise Invalid({"ends": ["This is in the past. To give the nodes back now, ask for none."]})
         return {
-            "target": Target.objects.get(name=spec["target"]),
-            "spec": {name: value for name, value in spec.items() if name not in ONE_OFF},
+            "target": Target.objects.get(name=spec.target),
+            "spec": {name: value for name, value in (change.after or {}).items() if name not in ONE_OFF},
             "starts": starts,
             "ends": ends,
             "started": under_way or not (over or (starts and starts > now)),
             "expired": over and change.record.expired,
         }
 
-    def put(self, changes: list[Change], draft: Draft) -> None:
+    def put(self, changes: list[Change[Pool]], draft: Draft) -> None:
         before = spans.loads({change.tenant.pk for change in changes if change.tenant}, timezone.now())
         super().put(changes, draft)
         # What is given back goes first, so that one request can move or swap nodes between pools.
@@ -90,7 +89,7 @@ class PoolKind(RecordKind):
                 pool_review.describe(change, resizes[change.position], draft)
         pool_review.check_quotas(changes, before, draft)
 
-    def removing(self, change: Change, draft: Draft) -> None:
+    def removing(self, change: Change[Pool], draft: Draft) -> None:
         pool_review.describe(change, claims.assign(change.record, []), draft)
 
     def let_go(self, pool: Pool) -> None:
@@ -144,7 +143,7 @@ def _names(spec: Values | None, field: str) -> set[str]:
     return set(hostlist.expand((spec or {}).get(field, "")))
 
 
-def _give_up(change: Change) -> list[Sighting]:
+def _give_up(change: Change[Pool]) -> list[Sighting]:
     """Release the nodes that the change itself names as unwanted."""
     pool = change.record
     if change.before is None or platform(pool.target.type).follows(pool) is not None:
@@ -156,21 +155,21 @@ def _give_up(change: Change) -> list[Sighting]:
     return claims.release(pool, [own[name] for name in own.keys() & unwanted])
 
 
-def _urgency(change: Change) -> tuple[bool, bool]:
+def _urgency(change: Change[Pool]) -> tuple[bool, bool]:
     sizes = [
         (spec or {}).get("count") or len(_names(spec, "nodes")) for spec in (change.before, change.after)
     ]
     return sizes[1] > sizes[0], not (change.after or {}).keys() & {"nodes", "include"}
 
 
-def _allocate(change: Change, draft: Draft) -> Resize:
+def _allocate(change: Change[Pool], draft: Draft) -> Resize:
     pool = change.record
     wishes = allocation.Wishes(
         _names(change.after, "include"),
         _names(change.after, "exclude"),
         strict=change.alters("needs") or change.alters("placement"),
     )
-    privileged = change.tenant is None or (draft.requester.is_admin and bool(pool.spec.get("adopt")))
+    privileged = change.tenant is None or (draft.requester.is_admin and PoolSpec.of(pool).adopt)
     chosen = allocation.choose(pool, privileged=privileged, wishes=wishes)
     if not chosen and change.before is None and platform(pool.target.type).follows(pool) is None:
         raise Invalid({"count": ["Say how many nodes, or which."]})

@@ -1,47 +1,41 @@
 """The fields that every platform's targets and pools have. Each platform subclasses them."""
 
-from datetime import UTC, datetime
-from typing import Any
+from typing import Unpack
 
-from django.utils import timezone
 from rest_framework import serializers
 
 from core.errors import Invalid
-from core.specs import ADVANCED, HostList, Name, Spec, Values
+from core.fields import ADVANCED, Choice, Flag, Given, HostList, Moment, Name, OptionalNumber, TextOptions
+from core.specs import Spec, Values
 from nodes.models import FOREVER
 from nodes.needs import NeedsSpec
-from nodes.offers import Offer
-from nodes.platforms import platforms
 from sync.specs import TargetSpec
+from sync.types import target_types
 from tenants.records import Reference
 
 ONE_OFF = ("include", "exclude")  # they steer one change, and the record does not keep them
 
 
-YEARS = range(2000, 2200)
+def selector(text: str) -> dict[str, str]:
+    terms = [term.partition("=") for term in text.split(",")]
+    if not all(
+        name.strip() and sign and "=" not in value and not name.endswith("!") for name, sign, value in terms
+    ):
+        raise Invalid("A selector is name=value, or several of those with commas between.")
+    return {name.strip(): value.strip() for name, _, value in terms}
 
 
-class Moment(serializers.DateTimeField):
-    def default_timezone(self) -> Any:
-        """The site's, not the viewer's: requester and approver must read one spec alike."""
-        return timezone.get_default_timezone()
-
-    def to_internal_value(self, value: Any) -> datetime:
-        moment = super().to_internal_value(value)
-        if moment.year not in YEARS:
-            raise Invalid(f"Give a year from {YEARS[0]} to {YEARS[-1]}.")
-        return moment.astimezone(UTC)
+class Offer(HostList):
+    def to_internal_value(self, data: Given) -> str:
+        if isinstance(data, dict):
+            data = ",".join(f"{name}={value}" for name, value in data.items())
+        if isinstance(data, str) and "=" in data:
+            return ",".join(f"{name}={value}" for name, value in selector(data).items())
+        return super().to_internal_value(data)
 
 
 def _nodes(help_text: str, *, advanced: bool = False) -> HostList:
     return HostList(required=False, allow_blank=True, help_text=help_text, style={"advanced": advanced})
-
-
-class PlatformReference(Reference):
-    """A target of any type that has nodes."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__("target", list(platforms()), **kwargs)
 
 
 class PlatformSpec(TargetSpec):
@@ -58,15 +52,21 @@ class PlatformSpec(TargetSpec):
         return fields
 
 
+class PlatformReference(Reference):
+    """A target of any type that has nodes. DRF builds its fields anew each time, so it sees every type."""
+
+    def __init__(self, **options: Unpack[TextOptions]) -> None:
+        types = [name for name, type in target_types.items() if issubclass(type.spec, PlatformSpec)]
+        super().__init__("target", types, **options)
+
+
 class PoolSpec(Spec):
     tenant = Reference("tenant", required=False, help_text="Without one, the pool is the site's own.")
     name = Name()
     target = PlatformReference(help_text="The system that the nodes serve.")
-    count = serializers.IntegerField(
-        min_value=0, max_value=10**6, required=False, help_text="How many nodes."
-    )
+    count = OptionalNumber(help_text="How many nodes.")
     nodes = _nodes("Or which ones, such as worker[1-4].")
-    placement = serializers.ChoiceField(
+    placement = Choice(
         [("pack", "Packed in one rack"), ("spread", "Spread over racks")],
         required=False,
         help_text="Where the nodes of a count stand.",
@@ -77,9 +77,7 @@ class PoolSpec(Spec):
     ends = Moment(required=False, help_text="The nodes then go back, and the data stays.")
     include = _nodes("With a count: nodes that this change must take.", advanced=True)
     exclude = _nodes("With a count: nodes that this change must give back or pass over.", advanced=True)
-    adopt = serializers.BooleanField(
-        required=False, help_text="Take over objects that exist already.", style=ADVANCED
-    )
+    adopt = Flag(required=False, help_text="Take over objects that exist already.", style=ADVANCED)
 
     admin_only = {"adopt"}
 

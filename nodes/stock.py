@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
@@ -116,7 +116,7 @@ class Stock:
         runs_here = platform(self.target.type).runs(node.state)
         return held_on != self.target.pk or not node.up or (runs_there and not runs_here)
 
-    def conditions(self, wanted: dict[str, Any]) -> list[Condition]:
+    def conditions(self, wanted: needs.NeedsSpec) -> list[Condition]:
         """All but that of time, in the order in which a refusal goes through them."""
         return [
             Condition("on offer", lambda node: node.offered),

@@ -5,6 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from core.api import Endpoint, ListingEndpoint
+from core.fields import Text
 from core.listing import Row
 from core.models import Record, Site
 from core.specs import Spec
@@ -14,16 +15,16 @@ from tenants import access
 
 
 class Holding(Spec):
-    reason = serializers.CharField(max_length=500)
+    reason = Text(max_length=500)
     until = serializers.DateTimeField()
 
 
 class Freezing(Spec):
-    reason = serializers.CharField(max_length=500)
+    reason = Text(max_length=500)
 
 
 class Leaving(Spec):
-    username = serializers.CharField(max_length=150)
+    username = Text(max_length=150)
 
 
 class HoldableEndpoint(ListingEndpoint):

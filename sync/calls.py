@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django.db import connection
 
@@ -11,7 +11,7 @@ from sync import observing
 from sync.clients import verified_client
 from sync.drivers.errors import TargetError
 from sync.models import Resource, Target
-from sync.types import Edit, Observed, ResourceType, Session, resource_types
+from sync.types import Edit, Observed, ResourceType, Session, Sort, resource_types
 
 TYPES_AT_ONCE = 8
 Item = TypeVar("Item", Resource, Edit)
@@ -27,7 +27,7 @@ def by_type(items: Iterable[Item]) -> dict[ResourceType, list[Item]]:
 
 
 class Calls:
-    def __init__(self, target: Target, client: Any = None) -> None:
+    def __init__(self, target: Target, client: object = None) -> None:
         self.target, self.client = target, client
         self.sickness: Exception | None = None  # once set, no more calls are made
         self._ahead: Answers = {}
@@ -60,12 +60,12 @@ class Calls:
         self, session: Session, call: Callable[[ResourceType, list[Item]], list[Answer]], items: list[Item]
     ) -> Answers:
         groups = by_type(items)
-        remote = [type for type in groups if not type.local]
+        remote = [type for type in groups if type.sort is not Sort.LOCAL]
         refusal = self._connect(session) if remote else None
 
         def attempt(type: ResourceType) -> Answers:
             ids = [_resource(item).pk for item in groups[type]]
-            if refusal and not type.local:
+            if refusal and type.sort is not Sort.LOCAL:
                 return dict.fromkeys(ids, refusal)
             try:
                 return dict(zip(ids, call(type, groups[type]), strict=True))

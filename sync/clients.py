@@ -1,7 +1,6 @@
 """One client a target in each worker process, so that connections and sign-ins are reused."""
 
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 
@@ -9,10 +8,10 @@ from sync.drivers.errors import Cause, TargetError
 from sync.models import Target
 from sync.types import target_types
 
-_clients: dict[int, tuple[object, Any]] = {}
+_clients: dict[int, tuple[object, object]] = {}
 
 
-def client_for(target: Target) -> Any:
+def client_for(target: Target) -> object:
     files = sorted((path, path.stat().st_mtime_ns) for path in Path(settings.CREDENTIALS_DIR).glob("[!.]*"))
     version = (target.spec, files)
     if target.pk not in _clients or _clients[target.pk][0] != version:
@@ -20,7 +19,7 @@ def client_for(target: Target) -> Any:
     return _clients[target.pk][1]
 
 
-def verified_client(target: Target) -> Any:
+def verified_client(target: Target) -> object:
     """The client, once it is seen to reach the same system as ever."""
     client = client_for(target)
     type, identity = target_types[target.type], ""

@@ -1,10 +1,8 @@
 """What to do about one resource, given what its target shows. No database, no network."""
 
-from typing import Any
-
 from core.wants import Fields
 from sync.models import Resource
-from sync.types import Edit, Observed, ResourceType, Session
+from sync.types import Edit, Observed, ResourceType, Session, Sort
 
 
 class Gone(Exception):
@@ -27,7 +25,7 @@ def resolved(resource: Resource, session: Session) -> Fields:
     return {name: _resolved(value, session) for name, value in fields.items()}
 
 
-def _resolved(value: Any, session: Session) -> Any:
+def _resolved(value: object, session: Session) -> object:
     return session.remote_ids.get(value["$id"], "") if isinstance(value, dict) and "$id" in value else value
 
 
@@ -39,7 +37,7 @@ def goal(type: ResourceType, resource: Resource, wanted: Fields, found: Fields) 
         for name, old in (resource.before or {}).items()
         # On a shared object, a value that someone else has set since is theirs now.
         if name not in wanted
-        and (type.whole or resource.sending or type.same(name, written.get(name), found.get(name)))
+        and (type.sort.is_whole or resource.sending or type.same(name, written.get(name), found.get(name)))
     }
     others = (name for name in found if name not in wanted) if type.exact else ()
     strays = dict.fromkeys(name for name in others if name.startswith(type.exact))
@@ -48,16 +46,16 @@ def goal(type: ResourceType, resource: Resource, wanted: Fields, found: Fields) 
 
 def next_edit(type: ResourceType, session: Session, resource: Resource, seen: Observed | None) -> Edit | None:
     """The write that the resource needs, or None when our fields hold."""
-    if not type.written:
+    if not type.sort.is_written:
         if seen is None:
             raise Absent
         return None
     if resource.wanted is None:
         return _removal(type, session, resource, seen)
     wanted = resolved(resource, session)
-    mark = session.installation if type.whole or type.marked else None
+    mark = session.installation if type.sort.is_marked else None
     if seen is None:
-        if not (type.whole or type.creates):
+        if not (type.sort.is_whole or type.sort is Sort.SHARED_OR_MADE):
             raise Absent
         changes = {name: value for name, value in wanted.items() if value is not None}
         return Edit("create", resource, changes, wanted, None, mark)
@@ -78,7 +76,7 @@ def next_edit(type: ResourceType, session: Session, resource: Resource, seen: Ob
 def _removal(type: ResourceType, session: Session, resource: Resource, seen: Observed | None) -> Edit:
     if seen is None or not _ours(type, session, resource, seen):
         raise Gone
-    if type.whole and not resource.abandon:
+    if type.sort.is_whole and not resource.abandon:
         return Edit("delete", resource, {}, {}, seen, None)
     changes = {} if resource.abandon else _differing(type, goal(type, resource, {}, seen.fields), seen)
     if not changes and seen.owner != session.installation:
@@ -90,7 +88,9 @@ def _ours(type: ResourceType, session: Session, resource: Resource, seen: Observ
     if seen.owner:
         return seen.owner == session.installation
     # Unmarked: a shared object is open to all, and one of ours may have had its mark wiped.
-    return not type.whole or bool(resource.written is not None and seen.remote_id == resource.remote_id != "")
+    return not type.sort.is_whole or bool(
+        resource.written is not None and seen.remote_id == resource.remote_id != ""
+    )
 
 
 def _differing(type: ResourceType, goal: Fields, seen: Observed) -> Fields:

@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from django.db import transaction
 
 from core.changes import Change, Draft
+from core.models import Record
 from core.registry import hooks
 from core.specs import Values
 from core.wants import Want
@@ -19,11 +19,11 @@ class EngineHooks:
     def review(self, kind: str, changes: list[Change], draft: Draft) -> None:
         """Check and describe a request's changes to records of any kind, after that kind has."""
 
-    def render(self, record: Any) -> Iterable[Want]:
+    def render(self, record: Record) -> Iterable[Want]:
         """Further wants for a record of any kind. It is not called for one that is being removed."""
         return ()
 
-    def survey(self, target: Target, client: Any) -> Values:
+    def survey(self, target: Target, client: object) -> Values:
         """Runs in each survey, before the target's own type does. Returns facts by name."""
         return {}
 

@@ -9,11 +9,11 @@ from core.wants import Want
 from sync import doorbell
 from sync.models import Resource, Target
 from sync.specs import TargetSpec
-from sync.types import Observed, ResourceType, Session, target_types
+from sync.types import Observed, ResourceType, Session, Sort, target_types
 from tenants.records import RecordKind
 
 
-class TargetKind(RecordKind):
+class TargetKind(RecordKind[Target]):
     """Connect a system that Tenantry reads and writes: a cluster, a cloud or a repository."""
 
     name, plural = "target", "targets"
@@ -32,17 +32,17 @@ class TargetKind(RecordKind):
             raise Invalid([f"Choose one of: {', '.join(sorted(target_types))}."])
         return super().clean(spec, values)
 
-    def columns(self, change: Change) -> Values:
+    def columns(self, change: Change[Target]) -> Values:
         due = dict.fromkeys(("survey_due_at", "pass_due_at"), timezone.now())
-        return {"type": (change.after or {})["type"], "surveyed_at": None, **due}
+        return {"type": TargetSpec.of(change.after).type, "surveyed_at": None, **due}
 
-    def saved(self, change: Change, draft: Draft) -> None:
+    def saved(self, change: Change[Target], draft: Draft) -> None:
         target = change.record
         doorbell.ring([target.pk], "sync.tasks.survey")
         target.resources.filter(type="connection").update(status="syncing")
         doorbell.wake(target.resources.exclude(status="live"))
 
-    def review(self, changes: list[Change], draft: Draft) -> None:
+    def review(self, changes: list[Change[Target]], draft: Draft) -> None:
         for change in changes:
             if change.after:
                 with change.blamed():
@@ -57,7 +57,7 @@ class Connection(ResourceType):
     """Gives a target its status: live once it has been reached and surveyed."""
 
     name = "connection"
-    local = True
+    sort = Sort.LOCAL
 
     def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
         problem, surveyed_at = Target.objects.values_list("problem", "surveyed_at").get(pk=session.target.pk)

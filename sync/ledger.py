@@ -100,39 +100,33 @@ class Ledger:
         gone = [resource for resource in resources if resource.pk in self.gone]
         kept = [resource for resource in resources if resource.pk not in self.gone]
         changed = {name: [r for r in kept if getattr(r, name) != self.stored[r.pk][name]] for name in SAVED}
+        now_live = [resource for resource in changed["status"] if resource.status == Status.LIVE]
         bulk.update(kept, [name for name in SAVED if changed[name]] or ["due_at"])
+        self._note_news(changed)
+        for resource in kept:
+            self.stored[resource.pk].update(zip(SAVED, snapshot(resource), strict=True))
+        informed = _records_of(changed["facts"])
+        _drop_released_shares(now_live)
+        self._delete(gone)
+        _wake_waiters(now_live + gone, newly_blocked=changed["blocker"])
+        self._log()
+        render(informed)
+        if now_live or gone:
+            follow_up()
+
+    def _note_news(self, changed: dict[str, list[Resource]]) -> None:
         for resource in changed["status"]:
             if resource.status == Status.FAILED:
                 self.note("resource.failed", resource, f"failed: {resource.message}")
-        for resource in kept:
-            was = self.stored[resource.pk]
-            if resource.type == "step" and resource.since and not was["since"]:
+        for resource in changed["since"]:
+            if resource.type == "step" and not self.stored[resource.pk]["since"]:
                 _announce(resource)
-            was.update(zip(SAVED, snapshot(resource), strict=True))
-        settled = [resource for resource in changed["status"] if resource.status == Status.LIVE]
-        informed = set(
-            bulk.among(
-                Contribution.objects.values_list("record", flat=True), "resource", _ids(changed["facts"])
-            )
-        )
-        if settled:
-            parts = bulk.among(Contribution.objects.all(), "resource", _ids(settled))
-            parts.filter(share__isnull=True).delete()
-            parts.filter(releasing__isnull=False).update(releasing=None)
+
+    def _delete(self, gone: list[Resource]) -> None:
         if gone:
             bulk.among(Resource.objects.only("pk"), "pk", _ids(gone)).delete()
-        # Another target's worker may have cleared a blocker since we read it, and found nobody to wake.
-        awaited = {resource.blocker for resource in changed["blocker"]} - {""}
-        unready = Resource.objects.exclude(status=Status.LIVE).values_list("ref", flat=True)
-        cleared = awaited.difference(bulk.among(unready, "ref", awaited))
-        if refs := cleared.union(resource.ref for resource in settled + gone):
-            doorbell.wake(bulk.among(Resource.objects.filter(status=Status.WAITING), "blocker", refs))
         if any(resource.abandon for resource in gone):  # what we let go now counts as someone else's
             Target.objects.filter(pk=self.target.pk).update(survey_due_at=timezone.now())
-        self._log()
-        render(informed)
-        if settled or gone:
-            follow_up()
 
     def _log(self) -> None:
         Event.objects.bulk_create(
@@ -151,6 +145,27 @@ class Ledger:
 
 def _ids(resources: list[Resource]) -> list[int]:
     return [resource.pk for resource in resources]
+
+
+def _records_of(resources: list[Resource]) -> set[int]:
+    return set(bulk.among(Contribution.objects.values_list("record", flat=True), "resource", _ids(resources)))
+
+
+def _drop_released_shares(now_live: list[Resource]) -> None:
+    """The target now shows that they are gone."""
+    if now_live:
+        contributions = bulk.among(Contribution.objects.all(), "resource", _ids(now_live))
+        contributions.filter(share__isnull=True).delete()
+        contributions.filter(releasing__isnull=False).update(releasing=None)
+
+
+def _wake_waiters(finished: list[Resource], newly_blocked: list[Resource]) -> None:
+    # Another target's worker may have cleared a blocker since we read it, and found nobody to wake.
+    awaited = {resource.blocker for resource in newly_blocked} - {""}
+    unready = Resource.objects.exclude(status=Status.LIVE).values_list("ref", flat=True)
+    cleared = awaited.difference(bulk.among(unready, "ref", awaited))
+    if refs := cleared.union(resource.ref for resource in finished):
+        doorbell.wake(bulk.among(Resource.objects.filter(status=Status.WAITING), "blocker", refs))
 
 
 def _announce(step: Resource) -> None:

@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from core.models import Record
+from sync.shapes import Drift, Share
 
 
 class Status(models.TextChoices):
@@ -87,7 +88,9 @@ class Resource(models.Model):
     since = models.DateTimeField(null=True, help_text="When the present wait began.")
     attempts = models.PositiveIntegerField(default=0)
     final = models.BooleanField(default=False, help_text="Refused: not sent again until something changes.")
-    drift = models.JSONField(null=True, help_text="The last difference found, when, and how often.")
+    drift: "models.JSONField[Drift | None]" = models.JSONField(
+        null=True, help_text="The last difference found, when, and how often."
+    )
     due_at = models.DateTimeField(null=True, db_index=True)
 
     def __str__(self) -> str:
@@ -99,7 +102,7 @@ class Contribution(models.Model):
 
     record = models.ForeignKey(Record, models.CASCADE, related_name="contributions")
     resource = models.ForeignKey(Resource, models.CASCADE, related_name="contributions")
-    share = models.JSONField(null=True)
+    share: "models.JSONField[Share | None]" = models.JSONField(null=True)
     releasing = models.JSONField(null=True, help_text="Nodes that have left the share, not yet seen gone.")
 
     class Meta:
@@ -108,7 +111,7 @@ class Contribution(models.Model):
     @property
     def nodes(self) -> set[int]:
         """The nodes that the target may still tie to the record."""
-        return {*(self.share or {}).get("nodes", ()), *(self.releasing or ())}
+        return {*(self.share.get("nodes", ()) if self.share else ()), *(self.releasing or ())}
 
 
 class Hold(models.Model):

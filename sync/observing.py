@@ -1,7 +1,6 @@
 """Takes one observation into its resource, and says what write it calls for."""
 
-from typing import Any
-
+from core.wants import Fields
 from sync import compare, outcomes
 from sync.drivers.errors import Cause, TargetError
 from sync.ledger import Ledger
@@ -19,24 +18,38 @@ def take_in(
     try:
         edit = compare.next_edit(type, session, resource, seen)
     except compare.Gone:
-        if seen is None and was_there and not resource.sending:  # one empty listing proves nothing
-            outcomes.waiting(resource, "Making sure that it is gone.")
-        else:
-            ledger.arrived(resource)
-            ledger.gone.add(resource.pk)
-        return None
+        _gone(ledger, resource, only_just=seen is None and was_there)
     except compare.Absent:
         outcomes.waiting(resource, f"{session.target.name} has no {resource}.")
-        return None
     except compare.Foreign:
         whose = "belongs to another installation" if seen and seen.owner else "is not ours"
         outcomes.failed(resource, f"The {resource} already exists and {whose}. An admin can adopt it.")
-        return None
-    if seen is None:
-        return edit
+    else:
+        return _present(type, session, ledger, resource, seen, edit) if seen else edit
+    return None
+
+
+def _gone(ledger: Ledger, resource: Resource, *, only_just: bool) -> None:
+    if only_just and not resource.sending:  # one empty listing proves nothing
+        outcomes.waiting(resource, "Making sure that it is gone.")
+    else:
+        ledger.arrived(resource)
+        ledger.gone.add(resource.pk)
+
+
+def _present(
+    type: ResourceType,
+    session: Session,
+    ledger: Ledger,
+    resource: Resource,
+    seen: Observed,
+    edit: Edit | None,
+) -> Edit | None:
     wanted = compare.resolved(resource, session)
     resource.observed = {name: seen.fields.get(name) for name in (*wanted, *(edit.changes if edit else ()))}
-    if not type.whole and seen.remote_id != resource.remote_id:  # made anew, as a Node is: that is no fight
+    if (
+        not type.sort.is_whole and seen.remote_id != resource.remote_id
+    ):  # made anew, as a Node is: that is no fight
         resource.drift = None
     resource.facts, resource.remote_id = seen.facts, seen.remote_id
     if seen.terminating:
@@ -45,22 +58,26 @@ def take_in(
         outcomes.waiting(resource, seen.waiting or f"{session.target.name} is deleting the {resource}.")
         return None
     if edit is None:
-        ledger.arrived(resource)
-        before = claimed(type, resource, wanted, seen)
-        resource.before, resource.written = {name: before[name] for name in wanted}, wanted
-        if resource.drift and not resource.drift["repaired"]:
-            resource.drift = resource.drift | {"repaired": True}
-        if seen.drifted and resource.status != Status.DRIFTED:
-            ledger.note("resource.drifted", resource, f"differed: {seen.failure}")
-        outcomes.held(resource, seen)
+        _as_wanted(type, ledger, resource, seen, wanted)
     return edit
 
 
-def claimed(
-    type: ResourceType, resource: Resource, wanted: dict[str, Any], seen: Observed | None
-) -> dict[str, Any]:
+def _as_wanted(
+    type: ResourceType, ledger: Ledger, resource: Resource, seen: Observed, wanted: Fields
+) -> None:
+    ledger.arrived(resource)
+    before = claimed(type, resource, wanted, seen)
+    resource.before, resource.written = {name: before[name] for name in wanted}, wanted
+    if resource.drift and not resource.drift["repaired"]:
+        resource.drift = resource.drift | {"repaired": True}
+    if seen.drifted and resource.status != Status.DRIFTED:
+        ledger.note("resource.drifted", resource, f"differed: {seen.failure}")
+    outcomes.held(resource, seen)
+
+
+def claimed(type: ResourceType, resource: Resource, wanted: Fields, seen: Observed | None) -> Fields:
     """What to put back when we let go, now with the fields that are about to become ours."""
-    found = {} if type.whole or seen is None else seen.fields
+    found = {} if type.sort.is_whole or seen is None else seen.fields
     return {name: found.get(name) for name in wanted} | (resource.before or {})
 
 

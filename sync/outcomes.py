@@ -9,6 +9,7 @@ from django.utils.timesince import timesince
 from core.wants import Fields
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource, Status
+from sync.shapes import Drift
 from sync.types import Edit, Observed, resource_types
 
 logger = logging.getLogger(__name__)
@@ -109,12 +110,15 @@ def errored(resource: Resource, error: Exception, *, writing: bool = False) -> N
 def note_drift(edit: Edit, differences: Fields) -> bool:
     """Keep what differed, and how many times in a row. Returns whether it is news."""
     resource, last = edit.resource, edit.resource.drift
-    count = {"times": _times(resource, differences), "generation": resource.generation}
-    if last and not last["repaired"] and last["fields"] == differences:
-        resource.drift = last | count
-        return False
-    resource.drift = {"at": timezone.now().isoformat(), "fields": differences, "repaired": False, **count}
-    return True
+    unrepaired = last if last and not last["repaired"] and last["fields"] == differences else None
+    resource.drift = Drift(
+        at=unrepaired["at"] if unrepaired else timezone.now().isoformat(),
+        fields=differences,
+        repaired=False,
+        times=_times(resource, differences),
+        generation=resource.generation,
+    )
+    return unrepaired is None
 
 
 def _times(resource: Resource, differences: Fields) -> int:

@@ -11,6 +11,7 @@ from core.pages import Context, Link
 from core.specs import Values
 from sync import views, windows
 from sync.models import Resource, Target
+from sync.specs import TargetSpec
 
 urlpatterns = [
     path("records/<int:pk>/", views.record, name="record"),
@@ -56,6 +57,6 @@ def credentials(values: Values, user: User) -> Context:
 
 @pages.panel("sync/windows.html", "target", order=40, side=True)
 def change_windows(target: Target, user: User) -> Context | None:
-    if not (listed := target.spec.get("change_windows")):
+    if not (listed := TargetSpec.of(target).change_windows):
         return None
     return {"windows": listed, "opens": windows.next_opening(target, timezone.now())}

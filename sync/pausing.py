@@ -6,6 +6,7 @@ from core.bulk import among
 from core.models import Site
 from sync import restores, windows
 from sync.models import Contribution, Hold, Target
+from sync.specs import TargetSpec
 from sync.types import Edit, resource_types
 
 
@@ -25,7 +26,7 @@ def reasons(target: Target, edits: list[Edit]) -> dict[int, str]:
 def _reason_for_all(target: Target) -> str:
     if reason := Site.get().frozen:
         return f"The site is frozen: {reason}"
-    if target.spec.get("observe_only"):
+    if TargetSpec.of(target).observe_only:
         return f"{target.name} is observe-only, so nothing is written to it."
     hold = target.holds.filter(until__gt=timezone.now()).first()
     return _worded(hold) if hold else ""

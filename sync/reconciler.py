@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 from itertools import chain
-from typing import Any
 
 from django.db.models import Min, QuerySet
 from django.utils import timezone
@@ -17,6 +16,7 @@ from sync.leases import Held, Lost
 from sync.ledger import Ledger
 from sync.models import Resource, Status, Target
 from sync.ordering import Order
+from sync.specs import TargetSpec
 from sync.types import Edit, Session, resource_types
 
 FEW_ERRORS = 4
@@ -31,7 +31,7 @@ def reconcile(target_id: int, *, full: bool = False) -> None:
             now, resources = timezone.now(), Resource.objects.filter(target=target_id)
             if full or target.pass_due_at <= now:
                 Pass(target, lease).run(resources if full else resources.exclude(due_at__gt=now))
-                targets.update(pass_due_at=timezone.now() + timedelta(seconds=target.spec["interval"]))
+                targets.update(pass_due_at=timezone.now() + timedelta(seconds=TargetSpec.of(target).interval))
                 full = False
                 continue
             soonest = resources.aggregate(due=Min("due_at"))["due"]
@@ -44,7 +44,7 @@ def reconcile(target_id: int, *, full: bool = False) -> None:
 
 
 class Pass:
-    def __init__(self, target: Target, lease: Held, *, client: Any = None) -> None:
+    def __init__(self, target: Target, lease: Held, *, client: object = None) -> None:
         self.target, self.lease, self.calls = target, lease, Calls(target, client)
         self.nested = client is not None
         self.installation = Site.get().installation
@@ -141,7 +141,7 @@ class Pass:
             if drift is not None and outcomes.note_drift(edit, drift):
                 what = f"differed in {', '.join(list(drift)[:5])}" if drift else "had vanished"
                 self.ledger.note("resource.drifted", resource, what, {"fields": drift})
-            if drift is not None and not self.target.spec["repair_drift"]:
+            if drift is not None and not TargetSpec.of(self.target).repair_drift:
                 reasons.setdefault(
                     resource.pk, f"Changed on {self.target.name}, which does not repair drift."
                 )
@@ -185,8 +185,8 @@ class Pass:
 def _needs_no_removal(resource: Resource) -> bool:
     """Whether it is no longer wanted, and nothing of it is to be taken off the target."""
     type = resource_types[resource.type]
-    is_kept = type.keep and not resource.abandon
-    return resource.wanted is None and (resource.before is None or not type.written or is_kept)
+    is_kept = type.sort.is_kept and not resource.abandon
+    return resource.wanted is None and (resource.before is None or not type.sort.is_written or is_kept)
 
 
 def _fields(edit: Edit) -> Fields | None:

@@ -11,12 +11,13 @@ from django.utils import timezone
 from core import bulk
 from core.models import Record, Site
 from core.registry import hooks
-from core.specs import Values, as_json
+from core.specs import as_json
 from core.wants import Fields, Want
 from sync import doorbell
 from sync.hooks import EngineHooks
 from sync.models import Contribution, Resource, Status
-from sync.types import resource_types
+from sync.shapes import Share
+from sync.types import Sort, resource_types
 from tenants import records
 
 logger = logging.getLogger(__name__)
@@ -33,8 +34,8 @@ class Shift:
     resource: Resource
     record: Record
     old: Fields | None
-    old_share: Values | None
-    new_share: Values | None
+    old_share: Share | None
+    new_share: Share | None
     clash: str = ""
     trespass: bool = False  # the object is another owner's
 
@@ -71,9 +72,9 @@ class Outlook:
                 )
             self._shift(resource, sharers.get(resource.pk, {}), news, tenants)
 
-    def _moved(self, shares: dict[int, dict[str, Values]]) -> dict[str, dict[int, Values | None]]:
+    def _moved(self, shares: dict[int, dict[str, Share]]) -> dict[str, dict[int, Share | None]]:
         """By ref, the new share of each record whose share differs from the stored one."""
-        moved: dict[str, dict[int, Values | None]] = defaultdict(dict)
+        moved: dict[str, dict[int, Share | None]] = defaultdict(dict)
         stored = Contribution.objects.filter(share__isnull=False).values_list(
             "record", "resource__ref", "share"
         )
@@ -89,7 +90,7 @@ class Outlook:
         self,
         resource: Resource,
         sharers: dict[int, Contribution],
-        news: dict[int, Values | None],
+        news: dict[int, Share | None],
         tenants: dict[int, int | None],
     ) -> None:
         shifts = []
@@ -98,7 +99,8 @@ class Outlook:
             shifts.append(
                 Shift(resource, self.records[record_id], resource.wanted, contribution.share, share)
             )
-            contribution.releasing = sorted(contribution.nodes - set((share or {}).get("nodes", ()))) or None
+            staying = share.get("nodes", ()) if share else ()
+            contribution.releasing = sorted(contribution.nodes.difference(staying)) or None
             contribution.share = share
             self._contributions.append((contribution, resource))
         shares = [contribution.share for contribution in sharers.values() if contribution.share]
@@ -108,7 +110,7 @@ class Outlook:
         adopting = self.may_adopt and any(_adopts(s.new_share) and not _adopts(s.old_share) for s in shifts)
         shifts[-1].clash = _merge(resource, shares, adopting)
         type = resource_types[resource.type]
-        for shift in shifts if type.whole and type.written and not type.common and len(owners) > 1 else ():
+        for shift in shifts if type.sort in (Sort.OWNED, Sort.KEPT) and len(owners) > 1 else ():
             if shift.new_share and not shift.old_share:
                 shift.clash, shift.trespass = f"The name of the {resource} is taken. Choose another.", True
         resource.subject = str(shifts[-1].record)
@@ -146,22 +148,23 @@ def _wants(record: Record) -> Iterator[Want]:
             yield from render_more(record)
 
 
-def _shares(record: Record, wants: dict[str, Want]) -> dict[str, Values]:
-    shares: dict[str, Values] = {}
+def _shares(record: Record, wants: dict[str, Want]) -> dict[str, Share]:
+    shares: dict[str, Share] = {}
     for want in _wants(record):
         ref = want.ref
         wants[ref] = want
         share = shares.setdefault(ref, {"fields": {}})
         share["fields"].update(want.fields)
-        for name, values in (("after", want.after), ("nodes", want.nodes)):
-            if values:
-                share[name] = sorted({*share.get(name, ()), *values})
+        if want.after:
+            share["after"] = sorted({*share.get("after", ()), *want.after})
+        if want.nodes:
+            share["nodes"] = sorted({*share.get("nodes", ()), *want.nodes})
         if want.adopt:
             share["adopt"] = True
     return as_json(shares)
 
 
-def _stalled(refused: Shift, wants: dict[str, Want]) -> dict[str, Values]:
+def _stalled(refused: Shift, wants: dict[str, Want]) -> dict[str, Share]:
     """The shares that a record has now, and a failure that says why it gets no others."""
     record = refused.record
     fields = {"title": refused.clash, "failure": refused.clash}
@@ -171,11 +174,11 @@ def _stalled(refused: Shift, wants: dict[str, Want]) -> dict[str, Values]:
     return {ref: share for ref, share in stored if share} | {want.ref: {"fields": fields}}
 
 
-def _adopts(share: Values | None) -> bool:
+def _adopts(share: Share | None) -> bool:
     return bool(share and share.get("adopt"))
 
 
-def _merge(resource: Resource, shares: list[Values], adopting: bool) -> str:
+def _merge(resource: Resource, shares: list[Share], adopting: bool) -> str:
     """Set what the resource's records want together. Returns a message if they disagree."""
     if not shares:
         resource.wanted = None  # `after` stays: removal runs in the reverse order

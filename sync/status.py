@@ -1,19 +1,19 @@
 """Status is derived from resources whenever it is asked for, so it can't go stale."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterable
 
 from django.db.models import Case, Q, QuerySet, Value, When
 
-from core.specs import Values
+from core.models import Record
 from core.text import brief
 from sync.models import Contribution, Status
+from sync.shapes import Reason
 
 UNSETTLED = [status for status in Status if status != Status.LIVE]
 
 
-def records_with(status: Status) -> QuerySet[Any]:
+def records_with(status: Status) -> QuerySet:
     return Contribution.objects.filter(resource__status=status).values("record")
 
 
@@ -30,7 +30,7 @@ def worst(statuses: Collection[str]) -> str:
     return next((status.value for status in UNSETTLED if status in statuses), Status.LIVE.value)
 
 
-def reasons(record_ids: Any) -> list[Values]:
+def reasons(record_ids: Iterable[int | Record]) -> list[Reason]:
     """Why some records are not live, worst first, with like reasons folded into one."""
     parts = Contribution.objects.filter(record__in=record_ids, resource__status__in=UNSETTLED)
     columns = ("status", "message", "type", "target__name", "blocker", "key")
@@ -52,7 +52,7 @@ def reasons(record_ids: Any) -> list[Values]:
     ]
 
 
-def progress(record_ids: Any) -> tuple[int, int]:
+def progress(record_ids: Iterable[int | Record]) -> tuple[int, int]:
     """How many of some records' resources are live, and how many there are."""
     parts = Contribution.objects.filter(record__in=record_ids)
     return parts.filter(resource__status=Status.LIVE).count(), parts.count()

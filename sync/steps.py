@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from core.models import Record
 from core.wants import Want
 from sync.models import Resource
-from sync.types import Observed, ResourceType, Session
+from sync.types import Observed, ResourceType, Session, Sort
 
 WEEK = 7 * 24 * 3600.0
 
@@ -44,7 +44,7 @@ def confirmed(record: Record) -> set[str]:
 
 class Wait(ResourceType):
     name = "wait"
-    local = True
+    sort = Sort.LOCAL
 
     def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
         return {resource.key: self._look(resource) for resource in resources}

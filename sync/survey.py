@@ -16,6 +16,7 @@ from sync.hooks import EngineHooks
 from sync.leases import Held
 from sync.models import Fact, Target
 from sync.rendering import render
+from sync.specs import TargetSpec
 from sync.types import target_types
 
 logger = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ def survey(target_id: int) -> None:
         problem, pause = _explore(target)
         render_users(target)
         now = timezone.now()
-        due_at = now + timedelta(seconds=max(RETRY, pause) if problem else 2 * target.spec["interval"])
+        due_at = now + timedelta(seconds=max(RETRY, pause) if problem else 2 * TargetSpec.of(target).interval)
         with Site.lock():
             unedited = Target.objects.filter(pk=target_id, survey_due_at=target.survey_due_at)
             if not unedited.update(problem=problem, surveyed_at=now, survey_due_at=due_at):

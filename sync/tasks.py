@@ -33,7 +33,7 @@ def tick() -> None:
             continue
         if target.survey_due_at <= now and f"survey:{target.pk}" not in taken:
             survey.apply_async((target.pk,), expires=10)
-        if target_types[target.type].watch and target.surveyed_at and f"watch:{target.pk}" not in taken:
+        if target_types[target.type].can_watch and target.surveyed_at and f"watch:{target.pk}" not in taken:
             threading.Thread(target=_watch, args=(target,), daemon=True).start()
 
 
@@ -52,7 +52,7 @@ def survey(target_id: int) -> None:
 def _watch(target: Target) -> None:
     """In a thread of its own, since it lasts: a task would keep a worker slot for good."""
     watch = target_types[target.type].watch
-    assert watch is not None
+
     try:
         with suppress(leases.Lost), leases.Held(f"watch:{target.pk}") as lease:
             while current := Target.objects.filter(pk=target.pk, removed=False).first():

@@ -1,15 +1,19 @@
 """What an app tells the engine: types of target, and types of remote object."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from enum import Enum, auto
+from typing import Any, Generic, Literal, TypeVar
 
 from core.changes import Change, Draft
+from core.fields import Given
 from core.registry import Registry
 from core.specs import Spec, Values
 from core.wants import Fields, Want
 from sync.models import Resource, Target
+
+Client = TypeVar("Client")
 
 
 @dataclass
@@ -45,44 +49,66 @@ class Edit:
 
 
 @dataclass
-class Session:
+class Session(Generic[Client]):
     """What a resource type works with during a pass."""
 
     target: Target
-    client: Any
+    client: Client
     installation: str
     remote_ids: dict[str, str] = field(default_factory=dict)  # of all that the resources at hand are `after`
 
 
-class ResourceType:
+class Sort(Enum):
+    """How much of a remote object is ours, which decides what the engine does with it."""
+
+    OWNED = auto()  # we make it, mark it and delete it
+    KEPT = auto()  # the same, but it holds a tenant's data, so it is left as it is when no record wants it
+    JOINT = auto()  # as OWNED, but it holds nobody's data, so several tenants may want it at once
+    SHARED = auto()  # someone else's object: we mark it, own single fields, and give them back in the end
+    SHARED_OR_MADE = auto()  # the same, but we make it when it is absent
+    UNMARKED = auto()  # as SHARED, but it has no place for our mark
+    ACTION = auto()  # a write starts something, such as an eviction, which is never undone
+    PROOF = auto()  # only read, for its verdict: the wanted fields are its parameters
+    LOCAL = auto()  # a proof that needs no connection
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the whole object is ours, and not only some fields."""
+        return self in (Sort.OWNED, Sort.KEPT, Sort.JOINT)
+
+    @property
+    def is_marked(self) -> bool:
+        return self.is_whole or self in (Sort.SHARED, Sort.SHARED_OR_MADE)
+
+    @property
+    def is_written(self) -> bool:
+        return self not in (Sort.PROOF, Sort.LOCAL)
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether it stays as it is when no record wants it any more."""
+        return self in (Sort.KEPT, Sort.ACTION)
+
+
+class ResourceType(Generic[Client]):
     """How to read and write one sort of remote object. Retries, ordering and status are the engine's."""
 
     name: str
-    whole = True  # we make, mark and delete the object; otherwise we own single fields and restore them
-    common = False  # of a whole object: it holds nobody's data, so several owners may want it at once
-    marked = True  # of a shared object: whether it carries our mark
-    creates = False  # of a shared object: whether we make it when it is absent
-    keep = False  # when no record wants it any more, leave it exactly as it is
-    proof = False  # only read, for its verdict: the wanted fields are its parameters
-    local = False  # a proof that needs no connection
+    sort = Sort.OWNED
     exact: tuple[str, ...] = ()  # prefixes of fields that must be ours alone, such as "member:"
     patience = 600.0  # seconds after which waiting is failure
     parallel = 8
     batch = 250
 
-    @property
-    def written(self) -> bool:
-        return not (self.proof or self.local)
-
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         """By key, in bulk, changing nothing. A key left out does not exist. When unsure, raise."""
         raise NotImplementedError
 
-    def write(self, session: Session, edit: Edit) -> Observed | None:
+    def write(self, session: Session[Client], edit: Edit) -> Observed | None:
         """In a thread, with no database. Return the server's new view, or None to be read again."""
         raise NotImplementedError
 
-    def write_all(self, session: Session, edits: list[Edit]) -> list[Observed | Exception | None]:
+    def write_all(self, session: Session[Client], edits: list[Edit]) -> list[Observed | Exception | None]:
         def attempt(edit: Edit) -> Observed | Exception | None:
             if stop:
                 return stop[0]
@@ -97,10 +123,10 @@ class ResourceType:
         with ThreadPoolExecutor(self.parallel) as threads:
             return list(threads.map(attempt, edits))
 
-    def same(self, name: str, wanted: Any, found: Any) -> bool:
+    def same(self, name: str, wanted: Given, found: Given) -> bool:
         return bool(wanted == found)
 
-    def combine(self, name: str, values: list[Any]) -> Any:
+    def combine(self, name: str, values: list[Given]) -> Given:
         """The value of a field that several records want. Raise ValueError when they can't share it."""
         if any(value != values[0] for value in values):
             raise ValueError(name)
@@ -122,30 +148,31 @@ class ResourceType:
         return None
 
 
-class TargetType:
+class TargetType(Generic[Client]):
     name: str
     spec: type[Spec]  # a subclass of TargetSpec
+    can_watch = False  # whether the system can push changes to us
 
-    def connect(self, target: Target) -> Any:
+    def connect(self, target: Target) -> Client:
         """A thread-safe client, kept until the spec or a credentials file changes. Import drivers here."""
         raise NotImplementedError
 
-    def check(self, target: Target, client: Any) -> None:
+    def check(self, target: Target, client: Client) -> None:
         """Raise a TargetError that names what is wrong."""
         raise NotImplementedError
 
-    def identity(self, client: Any) -> str:
+    def identity(self, client: Client) -> str:
         """What tells this system from another at the same address, where anything does."""
         return ""
 
-    def recognises(self, client: Any, known: str) -> bool:
+    def recognises(self, client: Client, known: str) -> bool:
         """Whether this is still the system that had the identity `known`."""
         return self.identity(client) in ("", known)
 
-    def review(self, change: Change, draft: Draft) -> None:
+    def review(self, change: Change[Target], draft: Draft) -> None:
         """Check and describe a new or changed target."""
 
-    def survey(self, target: Target, client: Any) -> Iterable[Values]:
+    def survey(self, target: Target, client: Client) -> Iterable[Values]:
         """Learn what plans need. Each map of facts that it yields is stored at once, for `Target.fact`."""
         return ()
 
@@ -157,9 +184,12 @@ class TargetType:
         """What the last survey found that could be adopted: a title for each thing, and the specs for it."""
         return {}
 
-    # Where the system can push changes: yields (type, key) of what changed, or None when it ran quiet.
-    # It may end at any time, and is then called again.
-    watch: Callable[[Target, Any], Iterator[tuple[str, str] | None]] | None = None
+    def watch(self, target: Target, client: Client) -> Iterator[tuple[str, str] | None]:
+        """With `can_watch`: yields the type and key of what changed, or None after a quiet spell.
+
+        It may end at any time, and is then called again.
+        """
+        raise NotImplementedError
 
 
 target_types = Registry[TargetType]()

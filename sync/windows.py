@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from django.utils import timezone
-from rest_framework import serializers
 
 from core import bulk
-from core.errors import Invalid
 from core.text import stamp
 from sync.models import Contribution, Target
 from sync.types import Edit, resource_types
@@ -64,16 +62,6 @@ def _days(text: str) -> Iterator[int]:
         if -1 in ends or len(ends) > 2:
             raise ValueError(f"{part.strip()!r} is not a day or a range of days, such as Sat or Mon-Fri.")
         yield from ((ends[0] + step) % 7 for step in range((ends[-1] - ends[0]) % 7 + 1))
-
-
-class WindowField(serializers.CharField):
-    def to_internal_value(self, data: Any) -> str:
-        text = super().to_internal_value(data)
-        try:
-            parse(text[:200])
-        except ValueError as error:
-            raise Invalid(str(error)) from error
-        return text
 
 
 def next_opening(target: Target, now: datetime) -> datetime | None:

@@ -1,12 +1,12 @@
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.core.exceptions import ValidationError
-from rest_framework import serializers
 
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.fields import ADVANCED, Choice, MapOf, Name, OptionalNumber, Text
 from core.kinds import Owner
 from core.models import Record, User
-from core.specs import ADVANCED, Name, Spec, Values
+from core.specs import Spec, Values
 from tenants import quotas
 from tenants.models import Membership, Tenant
 from tenants.records import RecordKind
@@ -15,22 +15,27 @@ MOST_MEMBERS = 5000
 
 
 class QuotaSpec(Spec):
-    nodes = serializers.IntegerField(min_value=0, max_value=10**7, required=False)
-    gpus = serializers.IntegerField(label="GPUs", min_value=0, max_value=10**8, required=False)
+    nodes = OptionalNumber(
+        max_value=10**7,
+    )
+    gpus = OptionalNumber(
+        label="GPUs",
+        max_value=10**8,
+    )
 
 
 class TenantSpec(Spec):
     name = Name(help_text="It starts the names of the team's namespaces, groups and projects.")
-    description = serializers.CharField(max_length=200, required=False, allow_blank=True)
-    members = serializers.DictField(
-        child=serializers.ChoiceField(Membership.Role.choices),
+    description = Text(max_length=200, required=False, allow_blank=True)
+    members = MapOf(
+        Choice(Membership.Role.choices),
         required=False,
         help_text="User names and their roles. Left empty, whoever asks becomes the owner.",
         style={"placeholder": "user name"},
     )
     quota = QuotaSpec(required=False, help_text="The most that the team may hold at once. Empty is no limit.")
-    groups = serializers.DictField(
-        child=serializers.ChoiceField(Membership.Role.choices),
+    groups = MapOf(
+        Choice(Membership.Role.choices),
         required=False,
         help_text="Single sign-on groups, and the role that each gives its people.",
         style=ADVANCED,
@@ -47,7 +52,7 @@ class TenantSpec(Spec):
         return members
 
 
-class TenantKind(RecordKind):
+class TenantKind(RecordKind[Tenant]):
     """A team, with its members and its quota."""
 
     name, plural = "tenant", "tenants"
@@ -62,21 +67,21 @@ class TenantKind(RecordKind):
     def key(self, given: Values) -> str:
         return str(given.get("name") or "").strip()
 
-    def implied(self, removal: Change) -> list[Values]:
+    def implied(self, removal: Change[Tenant]) -> list[Values]:
         owned = Record.objects.filter(tenant=removal.tenant, removed=False).exclude(kind=self.name)
         return [{"kind": r.kind, "tenant": removal.key, "name": r.name, "remove": True} for r in owned]
 
-    def put(self, changes: list[Change], draft: Draft) -> None:
+    def put(self, changes: list[Change[Tenant]], draft: Draft) -> None:
         for change in changes:
             assert change.after is not None
             if not (change.before or change.after.get("members") or draft.requester.is_approver):
                 change.after["members"] = {draft.requester.username: Membership.Role.OWNER.value}
         super().put(changes, draft)
 
-    def saved(self, change: Change, draft: Draft) -> None:
+    def saved(self, change: Change[Tenant], draft: Draft) -> None:
         tenant = change.tenant = change.record
         Record.objects.filter(pk=tenant.pk).update(tenant=tenant.pk)
-        members = tenant.spec.get("members", {})
+        members = TenantSpec.of(tenant).members
         tenant.memberships.filter(from_group=False).delete()
         Membership.objects.bulk_create(
             Membership(tenant=tenant, username=u, role=r) for u, r in members.items()
@@ -89,12 +94,12 @@ class TenantKind(RecordKind):
         if unknown := sorted(members.keys() - known):
             draft.say(change, "", staff_text=f"No account in the portal yet: {', '.join(unknown)}.")
 
-    def removing(self, change: Change, draft: Draft) -> None:
+    def removing(self, change: Change[Tenant], draft: Draft) -> None:
         draft.danger(
             change, f"Removes the tenant {change.key} with all its records. Its members lose access."
         )
 
-    def review(self, changes: list[Change], draft: Draft) -> None:
+    def review(self, changes: list[Change[Tenant]], draft: Draft) -> None:
         limited = [change for change in changes if change.after and change.alters("quota")]
         used = quotas.usage([change.record.pk for change in limited])
         for change in limited:

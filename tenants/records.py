@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
+from typing import TypeVar, Unpack, cast
 
 from django.db.models import Q, QuerySet
 from rest_framework import serializers
@@ -10,6 +10,7 @@ from rest_framework import serializers
 from core.bulk import among
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.fields import Given, ListOf, Text, TextOptions
 from core.kinds import Kind, Owner, kinds
 from core.models import Record, User
 from core.specs import Spec, Values
@@ -17,14 +18,14 @@ from core.wants import Want
 from tenants.access import visible
 
 
-class Reference(serializers.CharField):
+class Reference(Text):
     """The name of a record of the same tenant or of the site, which can't be removed while it is named.
 
     `types` narrows a choice of targets: `Reference("target", ["git"])`.
     """
 
-    def __init__(self, kind: str, types: Collection[str] = (), **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, kind: str, types: Collection[str] = (), **options: Unpack[TextOptions]) -> None:
+        super().__init__(**options)
         self.kind, self.types = kind, types
 
     def candidates(self, tenant: str) -> QuerySet[Record]:
@@ -43,7 +44,7 @@ class Reference(serializers.CharField):
         return list(records.values_list("name", flat=True))
 
 
-def references(field: Any, value: Any, tenant: str) -> list[Record]:
+def references(field: serializers.Field | None, value: Given, tenant: str) -> list[Record]:
     """The records that a validated value names, at any depth."""
     if not value:
         return []
@@ -52,7 +53,7 @@ def references(field: Any, value: Any, tenant: str) -> list[Record]:
             return [record]
         sort = f"{' or '.join(field.types)} " if field.types else ""
         raise Invalid(f"There is no {sort}{field.kind} named {value}.")
-    if isinstance(field, serializers.ListField | serializers.ListSerializer):
+    if isinstance(field, ListOf):
         return [record for item in value for record in references(field.child, item, tenant)]
     found = []
     if isinstance(field, Spec):
@@ -64,14 +65,17 @@ def references(field: Any, value: Any, tenant: str) -> list[Record]:
     return found
 
 
-class RecordKind(Kind):
-    model: type[Record] = Record
+Model = TypeVar("Model", bound=Record)
+
+
+class RecordKind(Kind[Model]):
+    model: type[Model] = cast(type[Model], Record)
     public_fields: tuple[str, ...] | None = None  # of a site's record: what everyone may see, if anything
     listed_fields: tuple[str, ...] = ()  # spec fields that the list has as columns
     renders_removed = False  # whether `render` is still called while a record is being removed
 
-    def records(self) -> QuerySet[Any]:
-        return self.model._default_manager.filter(kind=self.name)
+    def records(self) -> QuerySet[Model]:
+        return cast("QuerySet[Model]", self.model._default_manager.filter(kind=self.name))
 
     def current(self, keys: Collection[str]) -> dict[str, Values]:
         return dict(among(self.records().filter(removed=False).values_list("key", "spec"), "key", keys))
@@ -79,13 +83,13 @@ class RecordKind(Kind):
     def export(self) -> Iterator[Values]:
         yield from self.records().filter(removed=False).order_by("key").values_list("spec", flat=True)
 
-    def put(self, changes: list[Change], draft: Draft) -> None:
+    def put(self, changes: list[Change[Model]], draft: Draft) -> None:
         self._attach(changes)
         for change in changes:
             with change.blamed():
                 self._save(change, draft)
 
-    def remove(self, changes: list[Change], draft: Draft) -> None:
+    def remove(self, changes: list[Change[Model]], draft: Draft) -> None:
         self._attach(changes)
         for change in changes:
             with change.blamed():
@@ -94,17 +98,17 @@ class RecordKind(Kind):
             change.record.save()
             draft.touch([change.record.pk])
 
-    def columns(self, change: Change) -> Values:
+    def columns(self, change: Change[Model]) -> Values:
         """Values for the model's own fields, where it has a table."""
         return {}
 
-    def saved(self, change: Change, draft: Draft) -> None:
+    def saved(self, change: Change[Model], draft: Draft) -> None:
         """`change.record` holds the new spec. Do the rest of the change, or raise `Invalid`."""
 
-    def removing(self, change: Change, draft: Draft) -> None:
+    def removing(self, change: Change[Model], draft: Draft) -> None:
         """`change.record` is about to be marked removed. Say what that destroys, or raise `Invalid`."""
 
-    def render(self, record: Any) -> Iterable[Want]:
+    def render(self, record: Model) -> Iterable[Want]:
         """What the record wants on its targets. It only reads, and only from the database."""
         return ()
 
@@ -112,19 +116,19 @@ class RecordKind(Kind):
         """By tenant id, the most that its records of this kind hold at once from now on. Quotas count it."""
         return {}
 
-    def let_go(self, record: Any) -> None:
+    def let_go(self, record: Model) -> None:
         """An admin has stopped managing the record: free what it holds in our own tables."""
 
-    def accept_drift(self, record: Any) -> Values | None:
+    def accept_drift(self, record: Model) -> Values | None:
         """Spec fields under which what the target holds now would be right, if there are any."""
         return None
 
-    def _attach(self, changes: list[Change]) -> None:
+    def _attach(self, changes: list[Change[Model]]) -> None:
         stored = {record.key: record for record in among(self.records(), "key", [c.key for c in changes])}
         for change in changes:
             change.record = stored.get(change.key) or self.model(kind=self.name, key=change.key)
 
-    def _save(self, change: Change, draft: Draft) -> None:
+    def _save(self, change: Change[Model], draft: Draft) -> None:
         record, spec = change.record, change.after or {}
         if record.removed:
             raise Invalid({"name": [f"The {record} is still being removed. Ask again when it is gone."]})
@@ -152,7 +156,7 @@ def record_kind(name: str) -> RecordKind:
     return kind
 
 
-def load(ids: Collection[int]) -> list[Any]:
+def load(ids: Collection[int]) -> list[Record]:
     """Records, each as its own kind's model."""
     names = set(among(Record.objects.values_list("kind", flat=True).distinct(), "pk", ids))
     loaded = (kind.records().select_related("tenant") for kind in record_kinds() if kind.name in names)

@@ -1,10 +1,10 @@
 """A plan, for people to read."""
 
 from collections import defaultdict
-from typing import Any
 
 from django import template
 
+from approvals.shapes import Plan, PlannedChange
 from core.forms import labelled
 from core.kinds import kinds
 from core.pages import Context
@@ -18,7 +18,7 @@ FEW = 5  # more like changes than this are folded into one line
 
 
 @register.inclusion_tag("approvals/plan.html")
-def plan_cards(plan: Values, done: bool = False) -> Context:
+def plan_cards(plan: Plan, done: bool = False) -> Context:
     """A plan in words, then its changes, then what each target is sent."""
     groups, effects = defaultdict(list), defaultdict(list)
     for change in plan["changes"]:
@@ -27,7 +27,7 @@ def plan_cards(plan: Values, done: bool = False) -> Context:
         effects[effect["target"]].append(effect)
     changes = []
     for (action, kind), like in groups.items():
-        spec = kinds[kind].spec_for(like[0]["after"] or like[0]["before"])()
+        spec = kinds[kind].spec_for(like[0]["after"] or like[0]["before"] or {})()
         folded = brief(change["key"] for change in like) if len(like) > FEW else ""
         described = [_described(change, spec) for change in like]
         changes.append({"action": action, "kind": phrase(kind), "folded": folded, "changes": described})
@@ -35,7 +35,7 @@ def plan_cards(plan: Values, done: bool = False) -> Context:
 
 
 @register.filter
-def asked_for(plan: Values) -> list[str]:
+def asked_for(plan: Plan) -> list[str]:
     """A line for each of a plan's first changes, with the values that it sets."""
     lines = []
     for change in plan["changes"][:FEW]:
@@ -50,20 +50,20 @@ def asked_for(plan: Values) -> list[str]:
     return lines
 
 
-def _plain(value: Any) -> str:
+def _plain(value: object) -> str:
     return ", ".join(map(str, value)) if isinstance(value, list) else "none" if value is None else str(value)
 
 
-def _described(change: Values, spec: Spec) -> Context:
+def _described(change: PlannedChange, spec: Spec) -> Context:
     """The change with its values as `facts` or, for an update, those that differ as a `diff`."""
     old, new = (
-        labelled(spec, change[side] or {}, without=("tenant", "name")) for side in ("before", "after")
+        labelled(spec, side or {}, without=("tenant", "name")) for side in (change["before"], change["after"])
     )
     if change["action"] != "update":
-        return change | {"facts": new or old}
+        return {**change, "facts": new or old}
     old, new = _flat(old), _flat(new)
     rows = [{"field": name, "old": old.get(name), "new": new.get(name)} for name in {**old, **new}]
-    return change | {"diff": [row for row in rows if row["old"] != row["new"]]}
+    return {**change, "diff": [row for row in rows if row["old"] != row["new"]]}
 
 
 def _flat(values: Values, path: str = "") -> Values:

@@ -8,7 +8,6 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
-from rest_framework import serializers
 
 from approvals import actions, policy, visibility
 from approvals.forms import RejectionForm
@@ -16,6 +15,7 @@ from approvals.models import Request
 from approvals.views.filing import may_edit
 from core import pages
 from core.errors import Conflict, Forbidden, Invalid, explain
+from core.fields import Text
 from core.listing import listings
 from core.pages import Context, Visit
 from core.text import counted
@@ -96,7 +96,7 @@ def refresh(request: Visit, asked: Request) -> None:
 
 @_act
 def comment(request: Visit, asked: Request) -> None:
-    text = serializers.CharField(max_length=4000).run_validation(request.POST.get("text", ""))
+    text = Text(max_length=4000).run_validation(request.POST.get("text", ""))
     actions.comment(asked, text, actor=request.user)
 
 

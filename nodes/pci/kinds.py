@@ -25,7 +25,7 @@ IDS = ("vendor", "product")
 BLANK = {name: getattr(Device(), name) for name in FACTS}
 
 
-class DeviceKind(Kind):
+class DeviceKind(Kind[list[Node]]):
     """A GPU or other PCI device, at one address on one node or on a range of like nodes."""
 
     name, plural = "pci-device", "pci-devices"
@@ -65,7 +65,7 @@ class DeviceKind(Kind):
             before = {name: before[name] for name in (*self.key_fields, *IDS) if name in before}
         return spec.merged(before, given)
 
-    def put(self, changes: list[Change], draft: Draft) -> None:
+    def put(self, changes: list[Change[list[Node]]], draft: Draft) -> None:
         touched = {}
         for change, device in self._devices(changes):
             after = change.after or {}
@@ -79,12 +79,12 @@ class DeviceKind(Kind):
         Device.objects.bulk_create(device for device in touched.values() if not device.pk)
         inventory.recompute({node_id for node_id, _ in touched})
 
-    def remove(self, changes: list[Change], draft: Draft) -> None:
+    def remove(self, changes: list[Change[list[Node]]], draft: Draft) -> None:
         devices = [device for _, device in self._devices(changes) if device.pk]
         bulk.among(Device.objects.all(), "pk", (device.pk for device in devices)).delete()
         inventory.recompute({device.node_id for device in devices})
 
-    def review(self, changes: list[Change], draft: Draft) -> None:
+    def review(self, changes: list[Change[list[Node]]], draft: Draft) -> None:
         names = {node.pk: node.name for change in changes for node in change.record}
         passed = list(bulk.among(Device.objects.filter(passthrough=True), "node", names))
         for change in (change for change in changes if change.alters("passthrough")):
@@ -99,7 +99,7 @@ class DeviceKind(Kind):
         if partial := [names[node_id] for node_id, cards in recorded.items() if len(cards) < seen[node_id]]:
             draft.say(changes[0], f"Discovery reports more GPUs on {brief(partial)}, so its count stands.")
 
-    def _devices(self, changes: list[Change]) -> Iterator[tuple[Change, Device]]:
+    def _devices(self, changes: list[Change[list[Node]]]) -> Iterator[tuple[Change, Device]]:
         """Each device that a change names, stored or new. `change.record` becomes its nodes."""
         places = _places([change.key for change in changes])
         selection = Selection(name for names, _ in places.values() for name in names)

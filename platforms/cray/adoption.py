@@ -12,6 +12,7 @@ from nodes.models import Pool
 from platforms.cray import xnames
 from platforms.cray.layout import CHILDREN, layout_of
 from platforms.cray.review import labels_of
+from platforms.cray.specs import CrayPoolSpec, HsmSpec
 from platforms.cray.tenant_object import TYPES
 from platforms.kubernetes.client.terms import Object
 from sync.models import Target
@@ -48,9 +49,9 @@ class Adoption:
         return next((p for p in self.pools if (layout := layout_of(p)) and layout.name == tenantname), None)
 
     def add_tenant(self, object_name: str, spec: Object) -> Pool:
-        if "tapms" not in self.target.spec:
+        if not HsmSpec.of(self.target).tapms:
             raise ValueError(f"{self.target.name} has no TAPMS cluster, so it can have no Tenants.")
-        name, prefix = spec["tenantname"], f"{self.target.spec['tapms_prefix']}-"
+        name, prefix = spec["tenantname"], f"{HsmSpec.of(self.target).tapms_prefix}-"
         if not name.startswith(prefix):
             raise ValueError(
                 f"The tenantname {name} does not start with {prefix}, as {self.target.name} wants."
@@ -82,14 +83,14 @@ class Adoption:
             if tag in tenants:
                 return self.add_tenant(tag, tenants[tag])
         fields: Values = {"nodes": hostlist.fold(map(xnames.normalise, members)), "group": label}
-        fields["plain_group"] = "tapms" in self.target.spec or None
+        fields["plain_group"] = True if HsmSpec.of(self.target).tapms else None
         return self._add(existing.spec.get("tenant") if existing else tenant_name(label), fields, existing)
 
     def _add(self, tenant: str | None, fields: Values, existing: Pool | None) -> Pool:
         if tenant and not Tenant.objects.filter(kind="tenant", name=tenant).exists():
             founding = {"kind": "tenant", "name": tenant}
             self.specs += [] if founding in self.specs else [founding]
-        name = existing.spec["name"] if existing else self._free_name(tenant)
+        name = CrayPoolSpec.of(existing).name if existing else self._free_name(tenant)
         spec = {"tenant": tenant, "name": name, "target": self.target.name, "adopt": True, **fields}
         spec = {field: value for field, value in spec.items() if value is not None}
         self.specs.append({"kind": "pool", **spec})
@@ -98,7 +99,11 @@ class Adoption:
 
     def _free_name(self, tenant: str | None) -> str:
         taken = set(Pool.objects.filter(tenant__name=tenant).values_list("name", flat=True))
-        taken |= {pool.spec["name"] for pool in self.pools if pool.spec.get("tenant") == tenant}
+        taken |= {
+            CrayPoolSpec.of(pool).name
+            for pool in self.pools
+            if CrayPoolSpec.of(pool).tenant == (tenant or "")
+        }
         return next(name for n in count(1) if (name := "hpc" if n == 1 else f"hpc-{n}") not in taken)
 
 

@@ -42,17 +42,17 @@ def fetch(hsm: Hsm, resources: list[Resource]) -> dict[str, Group]:
     return listed | {group.label: group for group in unlisted if group}
 
 
-class HsmGroup(ResourceType):
+class HsmGroup(ResourceType[Hsm]):
     name = "hsm-group"
     exact = (MEMBER,)
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Hsm], resources: list[Resource]) -> dict[str, Observed]:
         return {
             label: Observed(as_fields(group.members), owner_of(group), raw=group)
             for label, group in fetch(session.client, resources).items()
         }
 
-    def write(self, session: Session, edit: Edit) -> None:
+    def write(self, session: Session[Hsm], edit: Edit) -> None:
         hsm, label = session.client, edit.key
         if edit.action == "delete":
             hsm.delete_group(label)

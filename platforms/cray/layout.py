@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from core.specs import Values
 from nodes.models import Pool
+from platforms.cray.specs import CrayPoolSpec, HsmSpec
 
 NAMESPACE = "tenants"  # the only one that TAPMS watches
 SLURM = "slurm"
@@ -36,16 +37,17 @@ class Layout:
         return f"{self.name}-{child}"
 
 
-def layout_of(pool: Pool, spec: Values | None = None) -> Layout | None:
-    """None for a plain HSM group. `spec` stands in for the pool's own."""
-    spec, system = spec or pool.spec, pool.target.spec
-    if "tapms" not in system or spec.get("plain_group"):
+def layout_of(pool: Pool, other_spec: Values | None = None) -> Layout | None:
+    """None for a plain HSM group. `other_spec` stands in for the pool's own."""
+    spec, system = CrayPoolSpec.of(other_spec or pool), HsmSpec.of(pool.target)
+    if not system.tapms or spec.plain_group:
         return None
-    short = spec.get("tapms_name") or spec.get("tenant") or spec["name"]
-    name, label = f"{system['tapms_prefix']}-{short}", spec.get("group") or short
-    labels = {"compute": label, "application": spec.get("login_group") or label}
-    return Layout(name, spec.get("tapms_object") or name, spec.get("namespaces", CHILDREN), labels)
+    short = spec.tapms_name or spec.tenant or spec.name
+    name, label = f"{system.tapms_prefix}-{short}", spec.group or short
+    labels = {"compute": label, "application": spec.login_group or label}
+    return Layout(name, spec.tapms_object or name, spec.namespaces or CHILDREN, labels)
 
 
-def plain_label(spec: Values) -> str:
-    return spec.get("group") or "-".join(filter(None, (spec.get("tenant"), spec["name"])))
+def plain_label(values: Values) -> str:
+    spec = CrayPoolSpec.of(values)
+    return spec.group or "-".join(filter(None, (spec.tenant, spec.name)))

@@ -89,7 +89,13 @@ class CrayReader(manifests.ManifestReader):
 def _system(target: Target | None) -> Target:
     systems = Target.objects.filter(type="hsm", removed=False)
     if (
-        len(chosen := systems.filter(Q(pk=target.pk) | Q(spec__tapms=target.name)) if target else systems)
+        len(
+            chosen := systems.filter(
+                Q(pk=target.pk) | Q(pk__in=target.used_by.all() if target.type == "kubernetes" else ())
+            )
+            if target
+            else systems
+        )
         != 1
     ):
         names = ", ".join(system.name for system in systems) or "none is connected yet"

@@ -31,7 +31,7 @@ from sync.models import Resource, Target
 WITNESSES = 5
 
 
-class Cray(Platform):
+class Cray(Platform[Hsm]):
     name, spec, pool_spec = "hsm", HsmSpec, CrayPoolSpec
     running_states = ("Ready",)
     discover = staticmethod(discovery.discover)
@@ -39,7 +39,7 @@ class Cray(Platform):
     adoptable = staticmethod(adoptable)
 
     def connect(self, target: Target) -> Hsm:
-        return Hsm(target.spec["url"], target.credential(), target.credential("ca_bundle"))
+        return Hsm(HsmSpec.of(target).url, target.credential(), target.credential("ca_bundle"))
 
     def check(self, target: Target, client: Hsm) -> None:
         client.check()
@@ -54,14 +54,14 @@ class Cray(Platform):
         xnames = [mark.partition("=")[0] for mark in known.split()]
         return not set(known.split()).isdisjoint(_fingerprints(client.serials(xnames)))
 
-    def review(self, change: Change, draft: Draft) -> None:
-        target, spec = change.record, change.record.spec
+    def review(self, change: Change[Target], draft: Draft) -> None:
+        target, spec = change.record, HsmSpec.of(change.record)
         if target.pools.exists() and (moved := list(filter(change.alters, ("tapms", "tapms_prefix")))):
             raise Invalid({name: ["This can't change while the target has pools."] for name in moved})
         others = Target.objects.filter(type=self.name, removed=False).exclude(pk=target.pk)
-        if "tapms" in spec and (rival := others.filter(spec__tapms=spec["tapms"]).first()):
+        if spec.tapms and (rival := others.filter(uses__name=spec.tapms).first()):
             raise Invalid({"tapms": [f"That cluster manages the system {rival.name}."]})
-        if spec.get("credentials") and spec["url"].lower().startswith("http:"):
+        if spec.credentials and spec.url.lower().startswith("http:"):
             draft.warn(change, f"{change.key} is reached without TLS, so its token travels in the clear.")
         slurm_review.review_system(change, draft)
 
@@ -69,20 +69,20 @@ class Cray(Platform):
         yield find_tenants(target)
         yield find_clusters(target)
 
-    def review_pool(self, change: Change, resize: Resize, draft: Draft) -> None:
+    def review_pool(self, change: Change[Pool], resize: Resize, draft: Draft) -> None:
         review_pool(change, resize, draft)
         slurm_review.review_pool(change, resize, draft)
 
     def demands(self, pool: Pool) -> list[tuple[str, int, QuerySet[Sighting]]]:
-        nodes = pool.target.sightings
-        logins = Q(labels__subrole__iexact=pool.target.spec["login_subrole"]) | ~Q(labels__has_key="subrole")
+        spec, nodes, subrole = (
+            CrayPoolSpec.of(pool),
+            pool.target.sightings,
+            HsmSpec.of(pool.target).login_subrole,
+        )
+        logins = Q(labels__subrole__iexact=subrole) | ~Q(labels__has_key="subrole")
         return [
-            ("count", pool.spec.get("count", 0), nodes.filter(role=discovery.COMPUTE)),
-            (
-                "login_count",
-                pool.spec.get("login_count", 0),
-                nodes.filter(logins, role=discovery.APPLICATION),
-            ),
+            ("count", spec.count or 0, nodes.filter(role=discovery.COMPUTE)),
+            ("login_count", spec.login_count or 0, nodes.filter(logins, role=discovery.APPLICATION)),
         ]
 
     def render_pool(self, pool: Pool, members: Members) -> Iterator[Want]:
@@ -93,7 +93,7 @@ class Cray(Platform):
             group = Want(pool.target_id, HsmGroup.name, plain_label(pool.spec))
             group.fields = as_fields(member.name for member in members.held)
             group.nodes = [member.node_id for member in members.held]
-            if pool.spec.get("adopt"):
+            if CrayPoolSpec.of(pool).adopt:
                 found = pool.target.fact("groups", {}).get(group.key, {})
                 group.adopt, group.found = True, as_fields(hostlist.expand(found.get("nodes", "")))
             yield group

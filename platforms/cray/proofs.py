@@ -2,19 +2,19 @@
 
 from core.text import brief
 from core.wants import Fields
-from platforms.cray.client.hsm import Group
+from platforms.cray.client.hsm import Group, Hsm
 from platforms.cray.groups import PARKED, fetch
 from sync.models import Resource, Status
-from sync.types import Observed, ResourceType, Session
+from sync.types import Observed, ResourceType, Session, Sort
 
 
-class LabelGuard(ResourceType):
+class LabelGuard(ResourceType[Hsm]):
     """Comes before a Tenant and outlasts it. TAPMS would take a stranger's group, and later delete it."""
 
     name = "hsm-label"
-    proof = True
+    sort = Sort.PROOF
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Hsm], resources: list[Resource]) -> dict[str, Observed]:
         groups, parked = fetch(session.client, resources), session.client.group(PARKED) or Group(PARKED)
         return {r.key: self.look(r.wanted or {}, groups.get(r.key), parked.members) for r in resources}
 
@@ -39,13 +39,13 @@ class LabelGuard(ResourceType):
         return seen
 
 
-class GroupProof(ResourceType):
+class GroupProof(ResourceType[Hsm]):
     """Comes after a Tenant. TAPMS says Deployed whether or not HSM took each node, and never looks again."""
 
     name = "tapms-group"
-    proof = True
+    sort = Sort.PROOF
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Hsm], resources: list[Resource]) -> dict[str, Observed]:
         groups = fetch(session.client, resources)
         return {r.key: self.look(r, groups.get(r.key, Group(r.key))) for r in resources}
 

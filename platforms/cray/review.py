@@ -10,6 +10,7 @@ from platforms.cray.discovery import APPLICATION, COMPUTE
 from platforms.cray.groups import EXCLUSIVE, PARKED
 from platforms.cray.layout import TAPMS_ONLY, Layout, layout_of, plain_label
 from platforms.cray.releases import RELEASES
+from platforms.cray.specs import CrayPoolSpec, HsmSpec
 from platforms.cray.tenant_object import fields_of, types_in
 
 RESERVED_LABELS = {PARKED, "labels"}  # HSM lists all labels at the address that such a group would have
@@ -17,7 +18,7 @@ LONGEST_NAMESPACE = 63
 FIXED = "This can't change. Remove the pool, and ask for another."
 
 
-def review_pool(change: Change, resize: Resize, draft: Draft) -> None:
+def review_pool(change: Change[Pool], resize: Resize, draft: Draft) -> None:
     pool, layout = change.record, layout_of(change.record)
     if change.after:
         _check_names(change, layout)
@@ -36,7 +37,7 @@ def labels_of(pool: Pool) -> set[str]:
     return set(layout.labels.values()) if layout else {plain_label(pool.spec)}
 
 
-def _check_names(change: Change, layout: Layout | None) -> None:
+def _check_names(change: Change[Pool], layout: Layout | None) -> None:
     pool = change.record
     if not layout and (idle := [name for name in TAPMS_ONLY if name in pool.spec]):
         raise Invalid({name: ["This is for pools that TAPMS manages."] for name in idle})
@@ -49,12 +50,12 @@ def _check_names(change: Change, layout: Layout | None) -> None:
     else:
         _check_unclaimed(pool, layout)
     if layout and not (
-        pool.spec.get("adopt") and layout.object_name in pool.target.fact("tapms-tenants", {})
+        CrayPoolSpec.of(pool).adopt and layout.object_name in pool.target.fact("tapms-tenants", {})
     ):
         _check_shape(change, layout)
 
 
-def _check_unmoved(change: Change, layout: Layout | None) -> None:
+def _check_unmoved(change: Change[Pool], layout: Layout | None) -> None:
     old = layout_of(change.record, change.before)
     if old and layout:
         moved = {
@@ -70,7 +71,7 @@ def _check_unmoved(change: Change, layout: Layout | None) -> None:
         raise Invalid({name: [FIXED] for name in fields})
 
 
-def _check_shape(change: Change, layout: Layout) -> None:
+def _check_shape(change: Change[Pool], layout: Layout) -> None:
     """TAPMS splits names at hyphens. It accepts one too many, and then stalls or mixes tenants up."""
     if not change.before and layout.name.count("-") > 1:
         hint = layout.name.split("-", 1)[1].replace("-", "")
@@ -91,7 +92,7 @@ def _check_shape(change: Change, layout: Layout) -> None:
 
 
 def _check_unclaimed(pool: Pool, layout: Layout | None) -> None:
-    target, adopting, labels = pool.target, pool.spec.get("adopt"), labels_of(pool)
+    target, adopting, labels = pool.target, CrayPoolSpec.of(pool).adopt, labels_of(pool)
     others = list(target.pools.exclude(pk=pool.pk))
     if layout:
         strangers = {
@@ -123,7 +124,7 @@ def _check_nodes(pool: Pool, resize: Resize, roles: tuple[str, ...]) -> None:
         raise Invalid(
             {"nodes": [f"Only compute and application nodes can be in a pool, not {brief(unfit)}."]}
         )
-    if not pool.spec.get("adopt") and (held := [one.name for one in resize.added if one.reserved]):
+    if not CrayPoolSpec.of(pool).adopt and (held := [one.name for one in resize.added if one.reserved]):
         raise Invalid({"nodes": [f"Another exclusive HSM group holds {brief(held)}."]})
 
 
@@ -136,7 +137,7 @@ def _check_whole(pool: Pool, layout: Layout, resize: Resize) -> None:
         )
 
 
-def _describe_group(pool: Pool, change: Change, draft: Draft) -> None:
+def _describe_group(pool: Pool, change: Change[Pool], draft: Draft) -> None:
     label = plain_label(pool.spec)
     if (found := pool.target.fact("groups", {}).get(label)) and found["exclusive"] != EXCLUSIVE:
         draft.warn(
@@ -145,7 +146,7 @@ def _describe_group(pool: Pool, change: Change, draft: Draft) -> None:
         )
 
 
-def _describe_tenant(change: Change, layout: Layout, draft: Draft) -> None:
+def _describe_tenant(change: Change[Pool], layout: Layout, draft: Draft) -> None:
     if change.remove:
         namespaces = ", ".join([layout.name, *layout.namespaces])
         losses = (
@@ -163,9 +164,9 @@ def _describe_tenant(change: Change, layout: Layout, draft: Draft) -> None:
         draft.danger(change, f"Deletes the namespace {', '.join(lost)}, with all that it holds.")
 
 
-def _describe_power(change: Change, layout: Layout, resize: Resize, draft: Draft) -> None:
+def _describe_power(change: Change[Pool], layout: Layout, resize: Resize, draft: Draft) -> None:
     target = change.record.target
-    if change.remove or not RELEASES[target.spec["csm"]].powers_off:
+    if change.remove or not RELEASES[HsmSpec.of(target).csm].powers_off:
         return
     moving = {one.name for one in resize.added + resize.dropped}
     if not change.before and (found := target.fact("tapms-tenants", {}).get(layout.object_name)):
@@ -173,5 +174,5 @@ def _describe_power(change: Change, layout: Layout, resize: Resize, draft: Draft
     if moving:
         amount = counted(len(moving), "node")
         draft.danger(
-            change, f"TAPMS of CSM {target.spec['csm']} powers off {amount}: {hostlist.fold(moving)}."
+            change, f"TAPMS of CSM {HsmSpec.of(target).csm} powers off {amount}: {hostlist.fold(moving)}."
         )

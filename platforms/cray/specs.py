@@ -1,12 +1,22 @@
 """The fields of a Cray target and of its pools."""
 
-from typing import Any
+from typing import Unpack
 from urllib.parse import urlsplit
 
-from rest_framework import serializers
-
 from core.errors import Invalid
-from core.specs import ADVANCED, Values
+from core.fields import (
+    ADVANCED,
+    Choice,
+    Flag,
+    Given,
+    ListOf,
+    Matching,
+    Number,
+    OptionalNumber,
+    Text,
+    TextOptions,
+)
+from core.specs import Values
 from nodes.specs import PlatformSpec, PoolSpec
 from platforms.cray.releases import RELEASES
 from platforms.cray.slurm import ranges
@@ -25,17 +35,15 @@ def vnis(label: str, help_text: str, example: str) -> Ranges:
     return Ranges(ranges.parse_vnis, label=label, help_text=help_text, style={"placeholder": example})
 
 
-def template_name(label: str, nodes: str) -> serializers.RegexField:
+def template_name(label: str, nodes: str) -> Matching:
     help_text = f"The session template that boots {nodes}, to fill in the commands of steps."
-    return serializers.RegexField(
+    return Matching(
         r"^\w[\w.-]*\Z", label=label, max_length=127, required=False, help_text=help_text, style=ADVANCED
     )
 
 
 class HsmSpec(PlatformSpec):
-    url = serializers.CharField(
-        label="URL", max_length=500, help_text="Such as https://api.example.org/apis/smd/hsm/v2."
-    )
+    url = Text(label="URL", max_length=500, help_text="Such as https://api.example.org/apis/smd/hsm/v2.")
     credentials = CredentialsFile(
         required=False, help_text="A file with a token, or with Keycloak's client_id and client_secret."
     )
@@ -49,22 +57,22 @@ class HsmSpec(PlatformSpec):
         required=False,
         help_text="Where the tenant operator runs. Without it, pools are plain HSM groups.",
     )
-    csm = serializers.ChoiceField(
+    csm = Choice(
         list(RELEASES),
         label="CSM release",
         required=False,
         help_text="Decides what is sent to the operators.",
     )
-    tapms_prefix = serializers.RegexField(
+    tapms_prefix = Matching(
         r"^[a-z][a-z0-9]*-?\Z",
+        "Give one word in lower case, such as vcluster.",
         label="TAPMS prefix",
         max_length=20,
         default="vcluster",
         help_text="What the system wants the names of tenants to start with.",
-        error_messages={"invalid": "Give one word in lower case, such as vcluster."},
         style=ADVANCED,
     )
-    login_subrole = serializers.CharField(
+    login_subrole = Text(
         default="UAN", max_length=64, help_text="The HSM subrole of login nodes.", style=ADVANCED
     )
     vcs = Reference(
@@ -84,7 +92,7 @@ class HsmSpec(PlatformSpec):
     )
     slurm_vnis = vnis("VNIs for Slurm clusters", "With Slingshot, each takes a block.", "32768-65535")
     slurm_excluded_vnis = vnis("VNIs of the system's own Slurm", "From its slurm.conf.", "1025-32767")
-    slurm_vnis_each = serializers.IntegerField(
+    slurm_vnis_each = Number(
         label="VNIs a cluster",
         default=1024,
         min_value=1,
@@ -116,31 +124,28 @@ class HsmSpec(PlatformSpec):
         return super().validate(values)
 
 
-class Label(serializers.RegexField):
+class Label(Matching):
     def __init__(self, label: str, help_text: str) -> None:
         super().__init__(
             r"^[A-Za-z0-9][A-Za-z0-9_.:-]*\Z",
+            "Use letters, digits and _ . : -, starting with a letter or a digit.",
             label=label,
             help_text=help_text,
             max_length=255,
             required=False,
-            error_messages={"invalid": "Use letters, digits and _ . : -, starting with a letter or a digit."},
             style=ADVANCED,
         )
 
-    def to_internal_value(self, data: Any) -> str:
+    def to_internal_value(self, data: Given) -> str:
         return super().to_internal_value(data).lower()  # as HSM does
 
 
-def dns_label(**options: Any) -> serializers.RegexField:
-    messages = {"invalid": "Use lower-case letters and digits."}
-    return serializers.RegexField(DNS_LABEL, max_length=63, error_messages=messages, **options)
+def dns_label(**options: Unpack[TextOptions]) -> Matching:
+    return Matching(DNS_LABEL, "Use lower-case letters and digits.", **options | {"max_length": 63})
 
 
 class CrayPoolSpec(PoolSpec):
-    login_count = serializers.IntegerField(
-        label="Login nodes", min_value=0, max_value=10**6, required=False, help_text="Beside the count."
-    )
+    login_count = OptionalNumber(label="Login nodes", help_text="Beside the count.")
     group = Label("HSM group", "Its label. By default it is made from the tenant's name.")
     login_group = Label("HSM group of login nodes", "With TAPMS, if they are to have a group of their own.")
     tapms_name = dns_label(
@@ -149,8 +154,8 @@ class CrayPoolSpec(PoolSpec):
         help_text="What follows vcluster-, if not the tenant's name.",
         style=ADVANCED,
     )
-    namespaces = serializers.ListField(
-        child=dns_label(),
+    namespaces = ListOf(
+        dns_label(),
         max_length=50,
         required=False,
         help_text="With TAPMS, the tenant's child namespaces. By default slurm and user.",
@@ -162,7 +167,7 @@ class CrayPoolSpec(PoolSpec):
         help_text="For an adopted Tenant whose metadata.name is not its tenantname.",
         style=ADVANCED,
     )
-    plain_group = serializers.BooleanField(
+    plain_group = Flag(
         required=False, help_text="Only an HSM group, although the system has TAPMS.", style=ADVANCED
     )
 

@@ -3,12 +3,13 @@
 import copy
 import re
 from dataclasses import replace
-from typing import Any
 
 from core import hostlist
+from core.fields import Given
 from core.wants import Fields
 from platforms.cray.groups import as_fields, xnames_in
 from platforms.cray.releases import RELEASES
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.objects import ObjectType
 from sync import compare
@@ -62,11 +63,11 @@ class TenantObject(ObjectType):
     api_version = "tapms.hpe.com/v1alpha1"  # every release serves it
     exact = tuple(f"{type}:" for type in TYPES)
 
-    def version(self, session: Session | None, resource: Resource) -> str:
+    def version(self, session: Session[Client] | None, resource: Resource) -> str:
         """A field and no part of the key, or upgrading CSM would delete every tenant and make it anew."""
         return (resource.wanted or resource.written or {}).get("apiVersion", self.api_version)
 
-    def same(self, name: str, wanted: Any, found: Any) -> bool:
+    def same(self, name: str, wanted: Given, found: Given) -> bool:
         return name == "apiVersion" or super().same(name, wanted, found)
 
     def extract(self, document: Object, names: set[str]) -> Fields:
@@ -90,7 +91,7 @@ class TenantObject(ObjectType):
         elif spec.get("state") != "Deployed" or done != seen.fields:
             seen.waiting = f"TAPMS has not finished: the tenant is {spec.get('state') or 'New'}."
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         """TAPMS gives no reasons, so a wait says how far it has come in HSM."""
         found = super().read(session, resources)
         for resource in resources:
@@ -104,7 +105,7 @@ class TenantObject(ObjectType):
                     )
         return found
 
-    def write(self, session: Session, edit: Edit) -> Observed | None:
+    def write(self, session: Session[Client], edit: Edit) -> Observed | None:
         patient = copy.copy(session.client)
         patient.timeout = WRITE_SECONDS
         try:

@@ -13,6 +13,7 @@ from platforms.cray.discovery import APPLICATION
 from platforms.cray.layout import Layout
 from platforms.cray.proofs import GroupProof, LabelGuard
 from platforms.cray.releases import RELEASES
+from platforms.cray.specs import CrayPoolSpec, HsmSpec
 from platforms.cray.tenant_object import TenantObject, entry_fields, fields_of, types_in
 from sync.models import Resource
 from sync.steps import step
@@ -54,7 +55,7 @@ def occasion(*facts: object) -> str:
 
 
 def _open_drain(pool: Pool, leaving: list[Member], drain: Want | None) -> Want | None:
-    if not drain and leaving and pool.expired and RELEASES[pool.target.spec["csm"]].powers_off:
+    if not drain and leaving and pool.expired and RELEASES[HsmSpec.of(pool.target).csm].powers_off:
         why = "The lease has ended, and TAPMS powers off the nodes that leave. Make sure that they are idle."
         drain = drain_step(pool, leaving, pool.key, why)
     return None if drain and Resource.objects.filter(ref=drain.ref, facts__isnull=False).exists() else drain
@@ -81,14 +82,14 @@ def render(pool: Pool, layout: Layout, members: Members, drain_first: Drain) -> 
 
 
 def _tenant(pool: Pool, layout: Layout, by_type: dict[str, list[Member]]) -> Iterator[Want]:
-    version = RELEASES[pool.target.spec["csm"]].tenant_api
+    version = RELEASES[HsmSpec.of(pool.target).csm].tenant_api
     fields = {"apiVersion": version, "tenantname": layout.name, "childnamespaces": layout.children}
     by_label: dict[str, list[Member]] = defaultdict(list)
     for type, members in sorted(by_type.items(), reverse=True):
         fields |= entry_fields(type, layout.labels[type], [member.name for member in members])
         by_label[layout.labels[type]] += members
     tenant = Want(pool.target.linked("tapms").pk, TenantObject.name, layout.key, fields)
-    if pool.spec.get("adopt"):
+    if CrayPoolSpec.of(pool).adopt:
         found = pool.target.fact("tapms-tenants", {}).get(layout.object_name)
         tenant.adopt, tenant.found = True, fields_of(found) if found else None
     for label in dict.fromkeys(layout.labels.values()):

@@ -14,13 +14,13 @@ from core.yamlio import YAMLError
 from platforms.git import yaml_keys
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import Edit, Observed, ResourceType, Session
+from sync.types import Edit, Observed, ResourceType, Session, Sort
 
 if TYPE_CHECKING:
-    from platforms.git.client.branch import Snapshot
+    from platforms.git.client.branch import GitBranch, Snapshot
 
 
-class YamlFile(ResourceType):
+class YamlFile(ResourceType["GitBranch"]):
     """The key is the file's path, and each field a dotted key in it: `conf.nova.pci.alias`.
 
     The file is made when it is absent, and removed with our last key if nothing else is in it.
@@ -28,13 +28,15 @@ class YamlFile(ResourceType):
     """
 
     name = "yaml-file"
-    whole = marked = False
+    sort = Sort.UNMARKED
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session["GitBranch"], resources: list[Resource]) -> dict[str, Observed]:
         snapshot = session.client.fetch()
         return {resource.key: self._observe(snapshot, resource) for resource in resources}
 
-    def write_all(self, session: Session, edits: list[Edit]) -> list[Observed | Exception | None]:
+    def write_all(
+        self, session: Session["GitBranch"], edits: list[Edit]
+    ) -> list[Observed | Exception | None]:
         """One commit a request. An edit that can't be made fails alone."""
         results: dict[str, Observed | Exception | None] = {}
 

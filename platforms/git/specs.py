@@ -1,41 +1,26 @@
-"""The fields of a `git` target, and a field for a path in its repository."""
-
-from collections.abc import Callable
-from typing import Any
+"""The fields of a `git` target."""
 
 from rest_framework import serializers
 
-from core.errors import Invalid
-from core.specs import ADVANCED
-from platforms.git.client.names import parse_remote, valid_branch, valid_path
+from core.fields import ADVANCED, Matching, Text, Typed
+from platforms.git.client.names import parse_remote, valid_branch
 from sync.specs import CredentialsFile, TargetSpec
 
 
-def checked_by(check: Callable[[str], object]) -> list[Any]:
-    def validator(text: str) -> None:
-        try:
-            check(text)
-        except ValueError as error:
-            raise Invalid(str(error)) from error
-
-    return [validator]
-
-
-class RepositoryPath(serializers.CharField):
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(max_length=500, validators=checked_by(valid_path), **kwargs)
+class Email(Typed[str], serializers.EmailField):
+    empty = str
 
 
 class GitSpec(TargetSpec):
-    url = serializers.CharField(
+    url = Text(
+        parse_remote,
         label="Repository",
         max_length=500,
-        validators=checked_by(parse_remote),
         help_text="An HTTPS or SSH address, or the path of a bare repository on the worker.",
         style={"placeholder": "https://vcs.example.org/site/config.git"},
     )
-    branch = serializers.CharField(default="main", max_length=200, validators=checked_by(valid_branch))
-    username = serializers.RegexField(
+    branch = Text(valid_branch, default="main", max_length=200)
+    username = Matching(
         r"^\w[\w.@+-]*\Z", max_length=100, required=False, help_text="Unless the address has one."
     )
     credentials = CredentialsFile(
@@ -45,6 +30,4 @@ class GitSpec(TargetSpec):
         label="CA bundle", required=False, help_text="For HTTPS, if the system doesn't trust the server's CA."
     )
     known_hosts = CredentialsFile(required=False, help_text="For SSH, a file with the server's host key.")
-    author_email = serializers.EmailField(
-        required=False, help_text="For servers that check who commits.", style=ADVANCED
-    )
+    author_email = Email(required=False, help_text="For servers that check who commits.", style=ADVANCED)

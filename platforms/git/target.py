@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from platforms.git.client.branch import GitBranch
 
 
-class Git(TargetType):
+class Git(TargetType["GitBranch"]):
     name = "git"
     spec = GitSpec
 
@@ -18,12 +18,13 @@ class Git(TargetType):
         from platforms.git.client.branch import GitBranch
         from platforms.git.client.transport import Access
 
+        spec = GitSpec.of(target)
         files = {name: target.credential(name) for name in ("credentials", "ca_bundle", "known_hosts")}
-        access = Access(username=target.spec.get("username", ""), **files)  # type: ignore[arg-type]
-        return GitBranch(target.spec["url"], target.spec["branch"], access, target.spec.get("author_email"))
+        access = Access(username=spec.username, **files)  # type: ignore[arg-type]
+        return GitBranch(spec.url, spec.branch, access, spec.author_email or None)
 
     def check(self, target: Target, client: "GitBranch") -> None:
-        client.fetch() if target.spec["observe_only"] else client.check()
+        client.fetch() if GitSpec.of(target).observe_only else client.check()
         # The identity follows the branch, so that a copy which has fallen behind does not pass for it.
         if target.identity and (head := client.head_beside(target.identity)):
             Target.objects.filter(pk=target.pk, identity=target.identity).update(identity=head)

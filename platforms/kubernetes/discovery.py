@@ -1,7 +1,6 @@
 """What a survey learns of a cluster's Nodes, and of what the cluster can do."""
 
 from datetime import timedelta
-from typing import Any
 
 from django.utils import timezone
 
@@ -9,9 +8,11 @@ from core.models import Site
 from core.specs import Values
 from nodes.models import Sighting
 from nodes.platforms import Seen
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.client.terms import NODES, Object, api_path
 from platforms.kubernetes.objects import key_of, mark_of
 from platforms.kubernetes.syntax import POOL, ROLE, matches, parse_selector, quantity
+from platforms.kubernetes.target import ClusterSpec
 from sync.models import Target
 from sync.rendering import render
 
@@ -44,7 +45,7 @@ def selected(target: Target, selector: str) -> list[Sighting]:
     return [one for one in target.sightings.filter(missing_since=None) if matches(terms, one.labels)]
 
 
-def discover(target: Target, client: Any) -> tuple[list[Seen], Values]:
+def discover(target: Target, client: Client) -> tuple[list[Seen], Values]:
     installation = Site.get().installation
     nodes = [_seen(node, target, installation) for node in client.each(NODES)]
     groups = sorted(group["name"] for group in client.get("/apis")["groups"])
@@ -56,7 +57,7 @@ def discover(target: Target, client: Any) -> tuple[list[Seen], Values]:
     }
 
 
-def _openshift_version(client: Any) -> str:
+def _openshift_version(client: Client) -> str:
     """During an upgrade it is still the old one, whose operators may refuse newer fields."""
     status = (client.find(CLUSTER_VERSION) or {}).get("status", {})
     completed = [entry for entry in status.get("history") or () if entry.get("state") == "Completed"]
@@ -91,7 +92,7 @@ def _seen(node: Object, target: Target, installation: str) -> Seen:
         healthy=ready and not cordoned,
         reserved=reserved,
         uuid=status.get("nodeInfo", {}).get("systemUUID", "")[:64],
-        rack=labels.get(target.spec["rack_label"]) or labels.get("rack", ""),
+        rack=labels.get(ClusterSpec.of(target).rack_label) or labels.get("rack", ""),
         cpus=round(amount("cpu")),
         memory_gib=round(amount("memory") / 2**30),
         gpus=int(cards if cards.isdecimal() and len(cards) < 5 else sum(map(amount, GPUS))),

@@ -3,21 +3,23 @@
 import time
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
+from core.fields import Given
 from core.models import Record, Site
 from core.wants import Fields, Want, ref
 from platforms.kubernetes import fields, policy
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.client.terms import api_path
 from platforms.kubernetes.discovery import ADMISSION
 from platforms.kubernetes.objects import ObjectType
 from platforms.kubernetes.policy import Confinement
 from platforms.kubernetes.proof import Verdict, prove
 from platforms.kubernetes.syntax import Taint
+from platforms.kubernetes.target import ClusterSpec
 from sync import rendering
 from sync.hooks import EngineHooks
 from sync.models import Resource, Status, Target
-from sync.types import Observed, ResourceType, Session
+from sync.types import Observed, ResourceType, Session, Sort
 
 FRESH_FOR = 60.0  # seconds
 RENEWALS_A_PASS = 20
@@ -27,7 +29,7 @@ class Policy(ObjectType):
     name = kind = "ValidatingAdmissionPolicy"
     api_version, plural = ADMISSION, "validatingadmissionpolicies"
 
-    def same(self, name: str, wanted: Any, found: Any) -> bool:
+    def same(self, name: str, wanted: Given, found: Given) -> bool:
         return fields.contains(found, wanted)
 
 
@@ -37,7 +39,7 @@ class Binding(Policy):
 
 
 def is_guarded(target: Target) -> bool:
-    return target.spec["admission_policy"] != "none" and target.fact("admission_policies", False)
+    return ClusterSpec.of(target).admission_policy != "none" and target.fact("admission_policies", False)
 
 
 def binding_ref(target: Target, installation: str) -> str:
@@ -56,14 +58,14 @@ def render(target: Target) -> Iterator[Want]:
     """It comes with the first namespace, and stays: namespaces outlive their pools."""
     if not is_guarded(target):
         return
-    everywhere = target.spec["admission_policy"] == "cluster"
+    everywhere = ClusterSpec.of(target).admission_policy == "cluster"
     if not everywhere and lacks_policy(target) and not _has_namespaces(target):
         return
     installation = Site.get().installation
     name = _name(installation)
     rules = Want(target.pk, Policy.name, name, {"spec": policy.policy_spec()})
     yield rules
-    exempt = ["kube-system", *target.spec.get("exempt_namespaces", ())] if everywhere else None
+    exempt = ["kube-system", *ClusterSpec.of(target).exempt_namespaces] if everywhere else None
     binding = policy.binding_spec(name, installation, all_but=exempt)
     yield Want(target.pk, Binding.name, name, {"spec": binding}, [rules.ref])
 
@@ -101,17 +103,17 @@ def passed(record: Record) -> set[str]:
     return set(proofs.values_list("key", flat=True))
 
 
-class Confined(ResourceType):
+class Confined(ResourceType[Client]):
     """The key is a namespace, and the facts are its latest `Proof`."""
 
     name = "confinement"
-    proof = True
+    sort = Sort.PROOF
     patience = 120.0
 
     def __init__(self) -> None:
         self.proven_at: dict[str, float] = {}
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         # A proof takes seven calls, so those that hold are renewed in turn.
         holding = sorted((r for r in resources if r.status == Status.LIVE), key=self._age, reverse=True)
         stale = [resource for resource in holding[:RENEWALS_A_PASS] if self._age(resource) > FRESH_FOR]
@@ -124,7 +126,7 @@ class Confined(ResourceType):
     def _age(self, resource: Resource) -> float:
         return time.monotonic() - self.proven_at.get(resource.ref, -FRESH_FOR)
 
-    def _prove(self, session: Session, resource: Resource, wanted: Fields) -> Observed:
+    def _prove(self, session: Session[Client], resource: Resource, wanted: Fields) -> Observed:
         dry_run = partial(session.client.create, api_path("v1", "pods", resource.key), dry_run=True)
         proof = prove(dry_run, confinement_of(wanted))
         self.proven_at[resource.ref] = time.monotonic()

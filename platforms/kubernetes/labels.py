@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from rest_framework import serializers
-
 from core import bulk, hostlist
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.fields import ADVANCED, HostList, ListOf, MapOf, Name
 from core.models import Record
-from core.specs import ADVANCED, HostList, Name, Spec, Values
+from core.specs import Spec, Values
 from core.text import brief, counted
 from core.wants import Want
 from nodes.models import Claim, Sighting
@@ -37,13 +36,11 @@ class LabelsSpec(Spec):
     nodes = HostList(required=False, help_text="Which Nodes, such as worker[2-4].")
     selector = Selector(required=False, help_text="Or all that have a label, such as rack=r7.")
     pool = Reference("pool", required=False, help_text="Or those of one of the site's own pools.")
-    roles = serializers.ListField(child=Checked(_check_role), required=False, help_text="Such as infra.")
+    roles = ListOf(Checked(_check_role), required=False, help_text="Such as infra.")
     labels = Entries(syntax.check_node_label, help_text="Others' labels stay as they are.")
-    taints = serializers.ListField(
-        child=Checked(syntax.node_taint), required=False, help_text="Each as key=value:NoSchedule."
-    )
-    hosts = serializers.DictField(
-        child=Entries(syntax.check_node_label),
+    taints = ListOf(Checked(syntax.node_taint), required=False, help_text="Each as key=value:NoSchedule.")
+    hosts = MapOf(
+        Entries(syntax.check_node_label),
         required=False,
         help_text="Or each Node's own labels, as an imported inventory gives them.",
         style=ADVANCED,
@@ -54,31 +51,33 @@ class LabelsSpec(Spec):
             raise Invalid({"nodes": ["Give one of nodes, selector, pool and hosts."]})
         if "hosts" not in values and not any(map(values.get, ("labels", "roles", "taints"))):
             raise Invalid({"labels": ["Give a label, a role or a taint."]})
-        if len({(taint.key, taint.effect) for taint in taints_of(values)}) < len(values.get("taints", ())):
+        if len({(taint.key, taint.effect) for taint in taints_of(self.of(values))}) < len(
+            values.get("taints", ())
+        ):
             raise Invalid({"taints": ["Two taints can't have the same key and effect."]})
         return values
 
 
-def taints_of(spec: Values) -> list[Taint]:
-    return list(map(Taint.parse, spec.get("taints", ())))
+def taints_of(spec: LabelsSpec) -> list[Taint]:
+    return list(map(Taint.parse, spec.taints))
 
 
-def _named(spec: Values) -> list[str]:
-    return [*spec.get("hosts", ()), *hostlist.expand(spec.get("nodes", "").lower())]
+def _named(spec: LabelsSpec) -> list[str]:
+    return [*spec.hosts, *hostlist.expand(spec.nodes.lower())]
 
 
-def nodes_of(spec: Values, target: Target) -> list[Sighting]:
-    if "selector" in spec:
-        return selected(target, spec["selector"])
-    if "pool" in spec:
-        held = Claim.objects.filter(pool__key=spec["pool"], state=Claim.State.HELD).values("node")
+def nodes_of(spec: LabelsSpec, target: Target) -> list[Sighting]:
+    if spec.selector:
+        return selected(target, spec.selector)
+    if spec.pool:
+        held = Claim.objects.filter(pool__key=spec.pool, state=Claim.State.HELD).values("node")
         return list(target.sightings.filter(node__in=held))
     return list(bulk.among(target.sightings.all(), "name", _named(spec)))
 
 
-def _labels(spec: Values, node: str) -> dict[str, str]:
-    roles = {ROLE + role: "" for role in spec.get("roles", ())}
-    return roles | spec.get("labels", {}) | spec.get("hosts", {}).get(node, {})
+def _labels(spec: LabelsSpec, node: str) -> dict[str, str]:
+    roles = {ROLE + role: "" for role in spec.roles}
+    return roles | spec.labels | spec.hosts.get(node, {})
 
 
 def on(target: Target) -> list[Record]:
@@ -89,12 +88,12 @@ def managed(target: Target) -> dict[str, dict[str, str]]:
     """By Node, the labels that these records set."""
     hosts: dict[str, dict[str, str]] = {}
     for record in on(target):
-        for node in nodes_of(record.spec, target):
-            hosts.setdefault(node.name, {}).update(_labels(record.spec, node.name))
+        for node in nodes_of(LabelsSpec.of(record), target):
+            hosts.setdefault(node.name, {}).update(_labels(LabelsSpec.of(record), node.name))
     return hosts
 
 
-class NodeLabels(RecordKind):
+class NodeLabels(RecordKind[Record]):
     """Labels, roles and taints on some of a Kubernetes cluster's Nodes."""
 
     name = plural = KIND
@@ -107,18 +106,18 @@ class NodeLabels(RecordKind):
             before = {name: value for name, value in before.items() if name not in WAYS}
         return super().merge(spec, before, given)
 
-    def review(self, changes: list[Change], draft: Draft) -> None:
+    def review(self, changes: list[Change[Record]], draft: Draft) -> None:
         for change in changes:
             target = cluster_of(change.record)
             draft.touch(target.used_by.filter(kind="placement").values_list("pk", flat=True))  # they tolerate
             if change.after:
                 with change.blamed():
-                    _review(change, change.after, target, draft)
+                    _review(change, LabelsSpec.of(change.after), target, draft)
 
     def render(self, record: Record) -> Iterator[Want]:
-        target, taints = cluster_of(record), taints_of(record.spec)
-        for node in nodes_of(record.spec, target):
-            if fields := node_fields(_labels(record.spec, node.name), taints):
+        target, taints = cluster_of(record), taints_of(LabelsSpec.of(record))
+        for node in nodes_of(LabelsSpec.of(record), target):
+            if fields := node_fields(_labels(LabelsSpec.of(record), node.name), taints):
                 yield Want(
                     target.pk,
                     Node.name,
@@ -129,17 +128,17 @@ class NodeLabels(RecordKind):
                 )
 
 
-def _review(change: Change, spec: Values, target: Target, draft: Draft) -> None:
-    if "pool" in spec and not target.pools.filter(key=spec["pool"]).exists():
-        raise Invalid({"pool": [f"The pool {spec['pool']} is not on {target.name}."]})
+def _review(change: Change[Record], spec: LabelsSpec, target: Target, draft: Draft) -> None:
+    if spec.pool and not target.pools.filter(key=spec.pool).exists():
+        raise Invalid({"pool": [f"The pool {spec.pool} is not on {target.name}."]})
     nodes = nodes_of(spec, target)
     if unknown := set(_named(spec)) - {node.name for node in nodes}:
-        if "nodes" in spec:
+        if spec.has("nodes"):
             raise Invalid({"nodes": [f"{target.name} has no Node named {brief(unknown)}."]})
         draft.warn(
             change, f"{target.name} has no Node named {brief(unknown)}. One that registers is labelled."
         )
-    elif not nodes and "hosts" not in spec:
+    elif not nodes and not spec.has("hosts"):
         draft.warn(change, "No Node is selected now.")
     _review_taints(change, nodes, target, draft)
     if any(INFRA in _labels(spec, node.name) for node in nodes):
@@ -151,8 +150,8 @@ def _review(change: Change, spec: Values, target: Target, draft: Draft) -> None:
             draft.warn(change, warning)
 
 
-def _review_taints(change: Change, nodes: list[Sighting], target: Target, draft: Draft) -> None:
-    taints, names = taints_of(change.record.spec), [node.name for node in nodes]
+def _review_taints(change: Change[Record], nodes: list[Sighting], target: Target, draft: Draft) -> None:
+    taints, names = taints_of(LabelsSpec.of(change.record)), [node.name for node in nodes]
     if not taints or not any(map(change.alters, ("taints", *WAYS))):
         return
     if evicting := [taint for taint in taints if taint.effect == "NoExecute"]:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.fields import Given
 from core.models import Record, Site
 from core.wants import Fields, Want
 from platforms.kubernetes import guard, operator, policy
@@ -14,10 +14,10 @@ from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.objects import ObjectType
 from platforms.kubernetes.policy import Confinement
 from platforms.kubernetes.syntax import POD_SECURITY, Labels, quantity
-from platforms.kubernetes.target import is_openshift
+from platforms.kubernetes.target import ClusterSpec, is_openshift
 from platforms.kubernetes.workloads import Workloads
 from sync.models import Resource, Target
-from sync.types import Observed
+from sync.types import Observed, Sort
 from tenants import access
 
 RBAC = "rbac.authorization.k8s.io"
@@ -39,7 +39,7 @@ class Space:
 class Namespace(ObjectType):
     name = kind = "Namespace"
     api_version, plural = "v1", "namespaces"
-    keep = True
+    sort = Sort.KEPT
 
     def observe(self, resource: Resource, document: Object) -> Observed:
         seen, holder = super().observe(resource, document), f"label:{policy.TENANT_ID}"
@@ -48,16 +48,16 @@ class Namespace(ObjectType):
             seen.owner = None
         return seen
 
-    def same(self, name: str, wanted: Any, found: Any) -> bool:
+    def same(self, name: str, wanted: Given, found: Given) -> bool:
         return wanted == found or (name, wanted, found) == (f"label:{POD_SECURITY}", "baseline", "restricted")
 
 
 class Quota(ObjectType):
     name = kind = "ResourceQuota"
     api_version, plural = "v1", "resourcequotas"
-    keep = True  # like its namespace, in which workloads may go on
+    sort = Sort.KEPT  # like its namespace, in which workloads may go on
 
-    def same(self, name: str, wanted: Any, found: Any) -> bool:
+    def same(self, name: str, wanted: Given, found: Given) -> bool:
         """The server writes 1024Mi as 1Gi."""
         ours, theirs = (
             {key: quantity(text) for key, text in (hard or {}).items()} for hard in (wanted, found)
@@ -72,9 +72,9 @@ class RoleBinding(ObjectType):
 
 def subjects(target: Target, tenant: Record) -> tuple[str, dict[str, list[str]]]:
     """Whether the cluster knows a tenant's people as users or as groups, and their names by role."""
-    if template := target.spec.get("group_name"):
+    if template := ClusterSpec.of(target).group_name:
         return "Group", {role: [template.format(tenant=tenant.name, role=role)] for role in CLUSTER_ROLES}
-    members, template = access.members(tenant), target.spec["user_name"]
+    members, template = access.members(tenant), ClusterSpec.of(target).user_name
     return "User", {
         role: [template.format(user=user) for user, held in members.items() if held == role]
         for role in CLUSTER_ROLES
@@ -94,7 +94,7 @@ class _Renderer:
     def __init__(self, record: Record, tenant: Record, target: Target, confinement: Confinement) -> None:
         self.record, self.target = record, target
         self.adopt = record.spec.get("adopt", False)
-        self.by_operator = target.spec["namespaces_by"] == "stakater"
+        self.by_operator = ClusterSpec.of(target).namespaces_by == "stakater"
         self.subject_kind, self.people = subjects(target, tenant)
         installation = Site.get().installation
         self.policy = guard.binding_ref(target, installation)
@@ -135,7 +135,8 @@ class _Renderer:
         )
 
     def _namespace(self, space: Space) -> Want:
-        level = self.target.spec["pod_security"]  # a privileged pod owns its node, and reaches on from there
+        # A privileged pod owns its node, and reaches on from there.
+        level = ClusterSpec.of(self.target).pod_security
         labels = {**({} if level == "privileged" else {POD_SECURITY: level}), **space.labels, **self.labels}
         annotations = {**space.annotations, **self.annotations}
         if self.by_operator:
@@ -166,11 +167,11 @@ def review(change: Change, draft: Draft, target: Target, spaces: list[Space], ha
     for space in spaces:
         if space.name not in old:
             _check_name(space, record, target, existing.get(space.name), draft)
-    if target.spec["namespaces_by"] == "stakater" and not operator.quota_name(record, target):
+    if ClusterSpec.of(target).namespaces_by == "stakater" and not operator.quota_name(record, target):
         raise Invalid(
             {"stakater_quota": ["Stakater's operator needs a Quota: name one here, or on the target."]}
         )
-    if target.spec["namespaces_by"] != "stakater" and change.alters("stakater_quota"):
+    if ClusterSpec.of(target).namespaces_by != "stakater" and change.alters("stakater_quota"):
         draft.warn(
             change, f"Stakater's quota has no effect on {target.name}, where Tenantry makes namespaces."
         )
@@ -190,7 +191,7 @@ def _check_name(space: Space, record: Record, target: Target, found: Fields | No
     problem = ""
     if len(space.name) > 63:
         problem = f"{space.name} is longer than 63 characters."
-    elif RESERVED.search(space.name) or space.name in target.spec.get("exempt_namespaces", ()):
+    elif RESERVED.search(space.name) or space.name in ClusterSpec.of(target).exempt_namespaces:
         problem = f"{space.name} is a name that the cluster keeps for itself."
     elif adopting and not draft.requester.is_admin:
         problem = "While adopt is set, only an admin may add a namespace."

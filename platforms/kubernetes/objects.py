@@ -1,13 +1,13 @@
 """How any Kubernetes object is read and written. A new sort needs only its API version, kind and plural."""
 
 from copy import deepcopy
-from typing import Any
 
 import orjson
 
 from core.specs import Values
 from core.wants import Fields
 from platforms.kubernetes import fields
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.client.terms import Object, api_path
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
@@ -27,7 +27,7 @@ def mark_of(document: Object) -> str | None:
     return document["metadata"].get("annotations", {}).get(MARK)
 
 
-class ObjectType(ResourceType):
+class ObjectType(ResourceType[Client]):
     """Keys are `name` or `namespace/name`. Fields are named as in `fields`, or by a shorthand."""
 
     api_version: str
@@ -38,11 +38,11 @@ class ObjectType(ResourceType):
     def assess(self, document: Object, seen: Observed) -> None:
         """Fill in `waiting`, `failure` and `facts` from the object's status."""
 
-    def version(self, session: Session | None, resource: Resource) -> str:
+    def version(self, session: Session[Client] | None, resource: Resource) -> str:
         """The API version, where that depends on the cluster. An export has no session."""
         return self.api_version
 
-    def path(self, session: Session, resource: Resource, *, named: bool = True) -> str:
+    def path(self, session: Session[Client], resource: Resource, *, named: bool = True) -> str:
         namespace, _, name = resource.key.rpartition("/")
         return api_path(self.version(session, resource), self.plural, namespace, name if named else "")
 
@@ -57,7 +57,7 @@ class ObjectType(ResourceType):
         for name, value in changes.items():
             fields.put(document, self.field_path(name), deepcopy(value))
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         if len(resources) == 1 and (document := session.client.find(self.path(session, resources[0]))):
             return {resources[0].key: self.observe(resources[0], document)}
         by_key, found = {resource.key: resource for resource in resources}, {}
@@ -90,7 +90,7 @@ class ObjectType(ResourceType):
         seen.raw = {name: part for name, part in document.items() if name != "status"}
         return seen
 
-    def write(self, session: Session, edit: Edit) -> Observed | None:
+    def write(self, session: Session[Client], edit: Edit) -> Observed | None:
         if edit.seen is None:
             document = self._marked(self._blank(session, edit.resource), edit)
             return self.observe(edit.resource, self.create(session, edit.resource, document))
@@ -99,10 +99,10 @@ class ObjectType(ResourceType):
             return None
         return self.observe(edit.resource, self._update(session, edit, edit.seen))
 
-    def create(self, session: Session, resource: Resource, document: Object) -> Object:
+    def create(self, session: Session[Client], resource: Resource, document: Object) -> Object:
         return session.client.create(self.path(session, resource, named=False), document)
 
-    def _update(self, session: Session, edit: Edit, seen: Observed) -> Object:
+    def _update(self, session: Session[Client], edit: Edit, seen: Observed) -> Object:
         """A list is written whole, so the write holds only against the version that it was made from."""
         path, current, attempts = self.path(session, edit.resource), seen.raw, ATTEMPTS
         while True:
@@ -121,11 +121,11 @@ class ObjectType(ResourceType):
 
     def _marked(self, document: Object, edit: Edit) -> Object:
         self.alter(document, edit.changes)
-        if self.whole or self.marked:
+        if self.sort.is_marked:
             fields.put(document, f"metadata.annotations[{MARK}]", edit.mark)
         return document
 
-    def _blank(self, session: Session | None, resource: Resource) -> Object:
+    def _blank(self, session: Session[Client] | None, resource: Resource) -> Object:
         namespace, _, name = resource.key.rpartition("/")
         metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
         return {"apiVersion": self.version(session, resource), "kind": self.kind, "metadata": metadata}
@@ -136,5 +136,5 @@ class ObjectType(ResourceType):
         return document
 
 
-def _stake(seen: Observed, edit: Edit) -> tuple[Any, ...]:
+def _stake(seen: Observed, edit: Edit) -> tuple[object, ...]:
     return seen.remote_id, seen.owner, [seen.fields.get(name) for name in edit.changes]

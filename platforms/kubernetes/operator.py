@@ -1,21 +1,22 @@
 """Namespaces that Stakater's operator makes. All of a tenant's records share one Tenant object."""
 
 from collections.abc import Mapping
-from typing import Any
 
+from core.fields import Given
 from core.models import Record
 from core.wants import Fields
 from platforms.kubernetes import stakater
 from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.objects import ObjectType
 from platforms.kubernetes.syntax import Labels
+from platforms.kubernetes.target import ClusterSpec
 from sync.models import Target
 
 NAMESPACE = "namespace:"  # a field's value is that namespace's labels and annotations
 
 
 def quota_name(record: Record, target: Target) -> str:
-    return record.spec.get("stakater_quota") or target.spec.get("stakater_quota", "")
+    return record.spec.get("stakater_quota") or ClusterSpec.of(target).stakater_quota
 
 
 def namespace_field(name: str, labels: Labels, annotations: Mapping[str, str | None]) -> Fields:
@@ -37,7 +38,7 @@ class Tenant(ObjectType):
     name = "Stakater Tenant"
     api_version, kind, plural = stakater.API_VERSION, "Tenant", "tenants"
 
-    def same(self, name: str, wanted: Any, found: Any) -> bool:
+    def same(self, name: str, wanted: Given, found: Given) -> bool:
         """A namespace stays listed when its pool goes: that keeps it, and keeps it confined."""
         return wanted == found or (wanted is None and name.startswith(NAMESPACE))
 

@@ -4,8 +4,9 @@ from core.pages import Context
 from nodes.models import Pool
 from platforms.kubernetes import guard, reports, spread
 from platforms.kubernetes.openshift import placement
+from platforms.kubernetes.openshift.placement import PlacementSpec
 from platforms.kubernetes.proof import Verdict
-from platforms.kubernetes.target import is_openshift
+from platforms.kubernetes.target import ClusterSpec, is_openshift
 from sync.models import Target
 
 MOST_PODS = 50
@@ -42,10 +43,10 @@ def neighbours(pool: Pool, user: User) -> Context | None:
 
 @pages.panel("kubernetes/placement.html", "placement", order=20)
 def whereabouts(record: Record, user: User) -> Context:
-    pool, pods = placement.pool_of(record.spec), reports.whereabouts(record)
+    pool, pods = placement.pool_of(record), reports.whereabouts(record)
     return {
         "pods": pods,
-        "unseen": sorted(set(record.spec["components"]) - {pod["component"] for pod in pods}),
+        "unseen": sorted(set(PlacementSpec.of(record).components) - {pod["component"] for pod in pods}),
         "warnings": spread.warnings(pool.target, placement.nodes_of(pool)),
     }
 
@@ -54,7 +55,7 @@ def whereabouts(record: Record, user: User) -> Context:
 def cluster(target: Target, user: User) -> Context | None:
     if target.type != "kubernetes" or not user.is_approver or not target.surveyed_at:
         return None
-    bound = "every namespace" if target.spec["admission_policy"] == "cluster" else "our namespaces"
+    bound = "every namespace" if ClusterSpec.of(target).admission_policy == "cluster" else "our namespaces"
     facts = {
         "Distribution": f"OpenShift {target.fact('openshift', '')}" if is_openshift(target) else "Kubernetes",
         "Admission policy": f"For {bound}" if guard.is_guarded(target) else "None",

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from typing import Any
 
 from django.db.models import QuerySet
 
@@ -14,9 +13,11 @@ from core.wants import Want
 from nodes.models import Claim, Pool, Sighting
 from nodes.platforms import Members, Parked, Platform, Resize, Seen
 from platforms.kubernetes import discovery, guard, importers, namespaces, pools, syntax, watching, workloads
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.discovery import selected
 from platforms.kubernetes.models import Eviction
 from platforms.kubernetes.openshift import locations
+from platforms.kubernetes.pools import KubernetesPool
 from platforms.kubernetes.resources import POOL_FIELDS, Node
 from platforms.kubernetes.target import ClusterSpec, rights_needed
 from platforms.kubernetes.vacancy import Occupants, Vacancy, Whose
@@ -25,41 +26,42 @@ from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource, Target
 
 
-class Kubernetes(Platform):
+class Kubernetes(Platform[Client]):
     name, spec, pool_spec = "kubernetes", ClusterSpec, pools.KubernetesPool
+    can_watch = True
 
-    def connect(self, target: Target) -> Any:
-        from platforms.kubernetes.client.api import Kubernetes as Client
+    def connect(self, target: Target) -> Client:
+        from platforms.kubernetes.client.api import Kubernetes as Api
 
         kubeconfig = target.credential()
         assert kubeconfig is not None
-        return Client(kubeconfig, context=target.spec.get("kube_context"))
+        return Api(kubeconfig, context=ClusterSpec.of(target).kube_context or None)
 
-    def check(self, target: Target, client: Any) -> None:
+    def check(self, target: Target, client: Client) -> None:
         if missing := [str(right) for right in rights_needed(target) if not client.may(right)]:
             message = f"The account lacks the right to {', '.join(missing)}. Apply deploy/rbac.yaml."
             raise TargetError(Cause.RIGHTS, message)
 
-    def identity(self, client: Any) -> str:
+    def identity(self, client: Client) -> str:
         return str(client.identity())
 
-    def review(self, change: Change, draft: Draft) -> None:
+    def review(self, change: Change[Target], draft: Draft) -> None:
         target = change.record
         if change.before and change.alters("namespaces_by") and target.used_by.filter(removed=False).exists():
             raise Invalid({"namespaces_by": ["This can't change while records use the cluster."]})
-        if change.alters("admission_policy") and target.spec["admission_policy"] == "none":
+        if change.alters("admission_policy") and ClusterSpec.of(target).admission_policy == "none":
             draft.warn(change, "Without the admission policy, a tenant's pod can reach other pools' nodes.")
-        if change.alters("admission_policy") and target.spec["admission_policy"] == "cluster":
+        if change.alters("admission_policy") and ClusterSpec.of(target).admission_policy == "cluster":
             text = "Outside the exempt namespaces, pods that name a node or tolerate every taint are refused."
             draft.warn(change, f"{text} Many agents do so: exempt theirs.")
 
-    def watch(self, target: Target, client: Any) -> Iterator[tuple[str, str] | None]:  # type: ignore[override]
+    def watch(self, target: Target, client: Client) -> Iterator[tuple[str, str] | None]:
         return watching.changed_nodes(target, client)
 
-    def discover(self, target: Target, client: Any) -> tuple[list[Seen], Values]:
+    def discover(self, target: Target, client: Client) -> tuple[list[Seen], Values]:
         return discovery.discover(target, client)
 
-    def survey(self, target: Target, client: Any) -> Iterator[Values]:
+    def survey(self, target: Target, client: Client) -> Iterator[Values]:
         workloads.survey(target, client)
         yield locations.survey(target, client)
 
@@ -74,10 +76,10 @@ class Kubernetes(Platform):
         return name.lower()
 
     def follows(self, pool: Pool) -> QuerySet[Sighting] | None:
-        usable = pool.target.sightings.filter(missing_since=None, reserved="")
-        if "selector" in pool.spec:
-            return usable.filter(pk__in=[one.pk for one in selected(pool.target, pool.spec["selector"])])
-        return usable.filter(facts__machineset=pool.spec["machineset"]) if "machineset" in pool.spec else None
+        spec, usable = KubernetesPool.of(pool), pool.target.sightings.filter(missing_since=None, reserved="")
+        if spec.selector:
+            return usable.filter(pk__in=[one.pk for one in selected(pool.target, spec.selector)])
+        return usable.filter(facts__machineset=spec.machineset) if spec.machineset else None
 
     def render_pool(self, pool: Pool, members: Members) -> Iterable[Want]:
         return pools.render(pool, members)
@@ -105,7 +107,7 @@ class Kubernetes(Platform):
             return None
         return {member.name for member in Members(pool).held} - lost
 
-    def review_pool(self, change: Change, resize: Resize, draft: Draft) -> None:
+    def review_pool(self, change: Change[Pool], resize: Resize, draft: Draft) -> None:
         pool, seen = change.record, Workloads(change.record.target)
         spaces, had = (pools.spaces(spec or {}) for spec in (change.after, change.before))
         namespaces.review(change, draft, pool.target, spaces, had)
@@ -119,9 +121,9 @@ class Kubernetes(Platform):
         if change.remove:
             return
         nodes = [*resize.kept, *resize.added]
-        if change.alters("selector") and "selector" in pool.spec:
+        if change.alters("selector") and KubernetesPool.of(pool).selector:
             _review_selector(change, nodes, draft)
-        if pool.spec["exclusive"]:
+        if KubernetesPool.of(pool).exclusive:
             tainted = nodes if change.alters("exclusive") else resize.added
             if agents := seen.kept_off(pools.own_taints(pool), [one.labels for one in tainted]):
                 text = f"The pool's taint keeps these DaemonSets off its nodes: {listed(agents)}."
@@ -130,18 +132,19 @@ class Kubernetes(Platform):
                 _review_hand_over(change, nodes, seen, draft)
 
 
-def _review_selector(change: Change, nodes: list[Sighting], draft: Draft) -> None:
+def _review_selector(change: Change[Pool], nodes: list[Sighting], draft: Draft) -> None:
     """Pods go wherever the label is, so every node that has it must be the pool's."""
     pool, ours = change.record, {one.name for one in nodes}
-    if others := [one.name for one in selected(pool.target, pool.spec["selector"]) if one.name not in ours]:
+    selector = KubernetesPool.of(pool).selector
+    if others := [one.name for one in selected(pool.target, selector) if one.name not in ours]:
         raise Invalid(
             {"selector": [f"It also matches nodes that are reserved or in a pool: {brief(others)}."]}
         )
     if not nodes:
-        draft.warn(change, f"No node has {pool.spec['selector']} now, so pods will wait until one does.")
+        draft.warn(change, f"No node has {selector} now, so pods will wait until one does.")
 
 
-def _review_hand_over(change: Change, nodes: list[Sighting], seen: Workloads, draft: Draft) -> None:
+def _review_hand_over(change: Change[Pool], nodes: list[Sighting], seen: Workloads, draft: Draft) -> None:
     pool, names = change.record, [one.name for one in nodes]
     strays = Occupants(names, Whose.OTHERS, pool.tenant_id).surveyed(seen)
     if unmanaged := [

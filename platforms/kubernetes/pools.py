@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from django.utils import timezone
-from rest_framework import serializers
 
 from core.errors import Invalid
-from core.specs import ADVANCED, Spec, Values
+from core.fields import ADVANCED, Flag, ListOf, MapOf
+from core.specs import Spec, Values
 from core.wants import Want
 from nodes.models import Claim, Pool
 from nodes.platforms import Member, Members
@@ -32,10 +32,8 @@ class NamespaceSettings(Spec):
     resource_quota = Entries(syntax.check_quota, help_text="Such as requests.cpu: 8 and pods: 100.")
 
 
-def _names(help_text: str, **style: object) -> serializers.ListField:
-    return serializers.ListField(
-        child=NamespaceName(), required=False, max_length=MOST_ENTRIES, help_text=help_text, style=style
-    )
+def _names(help_text: str, **style: object) -> ListOf[str]:
+    return ListOf(NamespaceName(), required=False, max_length=MOST_ENTRIES, help_text=help_text, style=style)
 
 
 class KubernetesPool(PoolSpec):
@@ -45,16 +43,14 @@ class KubernetesPool(PoolSpec):
     )
     namespace_labels = Entries(syntax.check_namespace_label, help_text="For all of them.", style=ADVANCED)
     namespace_annotations = Entries(syntax.check_namespace_key, help_text="For all of them.", style=ADVANCED)
-    per_namespace = serializers.DictField(
-        child=NamespaceSettings(),
+    per_namespace = MapOf(
+        NamespaceSettings(),
         required=False,
         help_text="By namespace: its own labels, annotations and resource_quota.",
         style=ADVANCED,
     )
     other_namespaces = _names("Namespaces by their full names, which lack the tenant's.", advanced=True)
-    exclusive = serializers.BooleanField(
-        default=True, help_text="Keep others' pods off, by a taint.", style=ADVANCED
-    )
+    exclusive = Flag(default=True, help_text="Keep others' pods off, by a taint.", style=ADVANCED)
     selector = Selector(
         required=False,
         help_text="Stand for the Nodes with this label, such as agentpool=blue.",
@@ -63,8 +59,8 @@ class KubernetesPool(PoolSpec):
     machineset = Checked(
         syntax.check_name, required=False, help_text="Stand for this OpenShift MachineSet.", style=ADVANCED
     )
-    tolerations = serializers.ListField(
-        child=Checked(syntax.foreign_taint),
+    tolerations = ListOf(
+        Checked(syntax.foreign_taint),
         required=False,
         max_length=20,
         help_text="Taints that the nodes have from elsewhere, as key=value:Effect.",
@@ -88,15 +84,20 @@ class KubernetesPool(PoolSpec):
         return values
 
 
-def spaces(spec: Values) -> list[Space]:
-    found = []
-    for field, prefix in (("namespaces", f"{spec.get('tenant')}-"), ("other_namespaces", "")):
-        for name in spec.get(field, ()):
-            own = spec.get("per_namespace", {}).get(name, {})
-            labels = spec.get("namespace_labels", {}) | own.get("labels", {})
-            annotations = spec.get("namespace_annotations", {}) | own.get("annotations", {})
-            quota = spec.get("resource_quota", {}) | own.get("resource_quota", {})
-            found.append(Space(prefix + name, field, labels, annotations, quota))
+def spaces(values: Values) -> list[Space]:
+    spec, found = KubernetesPool.of(values), []
+    settings = spec.per_namespace
+    for field, prefix, names in (
+        ("namespaces", f"{spec.tenant}-", spec.namespaces),
+        ("other_namespaces", "", spec.other_namespaces),
+    ):
+        for name in names:
+            own = settings.get(name) or NamespaceSettings.of({})
+            labels = spec.namespace_labels | own.labels
+            annotations = spec.namespace_annotations | own.annotations
+            found.append(
+                Space(prefix + name, field, labels, annotations, spec.resource_quota | own.resource_quota)
+            )
     return found
 
 
@@ -106,13 +107,13 @@ def label_value(pool: Pool) -> str:
 
 
 def own_taints(pool: Pool) -> list[Taint]:
-    return [Taint(POOL, label_value(pool))] if pool.spec["exclusive"] else []
+    return [Taint(POOL, label_value(pool))] if KubernetesPool.of(pool).exclusive else []
 
 
 def confinement(pool: Pool) -> Confinement:
-    followed = pool.spec.get("selector")
+    followed = KubernetesPool.of(pool).selector
     selector = syntax.parse_selector(followed) if followed else {POOL: label_value(pool)}
-    return Confinement(selector, [*own_taints(pool), *map(Taint.parse, pool.spec.get("tolerations", ()))])
+    return Confinement(selector, [*own_taints(pool), *map(Taint.parse, KubernetesPool.of(pool).tolerations)])
 
 
 def own_pods(pool: Pool, nodes: list[str]) -> Occupants:
@@ -120,7 +121,7 @@ def own_pods(pool: Pool, nodes: list[str]) -> Occupants:
 
 
 def render(pool: Pool, members: Members) -> Iterator[Want]:
-    label = node_fields({} if "selector" in pool.spec else {POOL: label_value(pool)})
+    label = node_fields({} if KubernetesPool.of(pool).selector else {POOL: label_value(pool)})
     taint = node_fields({}, own_taints(pool))
     found = vacancy.findings(pool)
     checks: list[Want] = []
@@ -132,10 +133,8 @@ def render(pool: Pool, members: Members) -> Iterator[Want]:
             yield Want(pool.target_id, Node.name, member.name, fields, nodes=[member.node_id])
     yield from checks
     if not pool.removed:
-        if "machineset" in pool.spec and not pool.expired:
-            yield Want(
-                pool.target_id, MachineSet.name, f"{MACHINE_API}/{pool.spec['machineset']}", label | taint
-            )
+        if (machineset := KubernetesPool.of(pool).machineset) and not pool.expired:
+            yield Want(pool.target_id, MachineSet.name, f"{MACHINE_API}/{machineset}", label | taint)
         yield from namespaces.wants(pool, pool.target, spaces(pool.spec), confinement(pool))
 
 

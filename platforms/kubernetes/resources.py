@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 
 from core.wants import Fields
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.objects import ObjectType
 from platforms.kubernetes.syntax import POOL, Labels, Taint
 from sync.models import Resource
-from sync.types import Edit, Observed, Session
+from sync.types import Edit, Observed, Session, Sort
 
 MACHINE_API = "openshift-machine-api"
 
@@ -23,13 +24,13 @@ POOL_FIELDS = tuple(node_fields({POOL: ""}, [Taint(POOL, "")]))
 class Node(ObjectType):
     name = kind = "Node"
     api_version, plural = "v1", "nodes"
-    whole = False
+    sort = Sort.SHARED
     parallel = 16
 
     def disruptive(self, edit: Edit) -> bool:
         return any(name.endswith(":NoExecute") and value is not None for name, value in edit.changes.items())
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         found = super().read(session, resources)
         # A Node that was born into its pool has these already. They are ours, and must not be given back.
         for resource in resources:
@@ -44,5 +45,5 @@ class MachineSet(ObjectType):
 
     name = kind = "MachineSet"
     api_version, plural = "machine.openshift.io/v1beta1", "machinesets"
-    whole = False
+    sort = Sort.SHARED
     shorthands = {"label": "spec.template.spec.metadata.labels", "taint": "spec.template.spec.taints"}

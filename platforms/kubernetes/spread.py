@@ -6,6 +6,7 @@ from collections.abc import Collection
 from core.text import brief
 from nodes.models import Sighting
 from nodes.platforms import platforms
+from platforms.kubernetes.target import ClusterSpec
 from sync.models import Target
 
 ZONE = "topology.kubernetes.io/zone"
@@ -19,7 +20,7 @@ def warnings(target: Target, nodes: Collection[Sighting]) -> list[str]:
     sharers = defaultdict(list)
     for one in nodes:
         domains = {
-            "hypervisor": one.labels.get(target.spec.get("hypervisor_label")) or hosts.get(one.node.uuid),
+            "hypervisor": one.labels.get(ClusterSpec.of(target).hypervisor_label) or hosts.get(one.node.uuid),
             "rack": one.node.rack,
             "zone": one.labels.get(ZONE),
         }

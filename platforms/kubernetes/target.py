@@ -1,13 +1,11 @@
 """A Kubernetes cluster as a target: its options, and the rights that its account needs."""
 
 import re
-from typing import Any
-
-from rest_framework import serializers
+from typing import Unpack
 
 from core.errors import Invalid
+from core.fields import ADVANCED, Choice, Given, ListOf, Text, TextOptions
 from core.models import Record
-from core.specs import ADVANCED
 from nodes.specs import PlatformSpec
 from platforms.kubernetes.client.terms import Right
 from platforms.kubernetes.specs import Checked, NamespaceName
@@ -36,25 +34,25 @@ FOR_MAKERS = {
 }
 
 
-class Template(serializers.CharField):
-    def __init__(self, needs: list[str], **kwargs: Any) -> None:
-        super().__init__(max_length=200, style=ADVANCED, **kwargs)
+class Template(Text):
+    def __init__(self, needs: list[str], **options: Unpack[TextOptions]) -> None:
+        super().__init__(**options | {"max_length": 200, "style": ADVANCED})
         self.needs = sorted(f"{{{name}}}" for name in needs)
 
-    def to_internal_value(self, data: Any) -> str:
+    def to_internal_value(self, data: Given) -> str:
         text = super().to_internal_value(data)
         if sorted(re.findall(r"\{\w+\}|[{}]", text)) != self.needs:
             raise Invalid(f"Use {' and '.join(self.needs)} once, and no other braces.")
         return text
 
 
-def _choice(*choices: str, help_text: str) -> serializers.ChoiceField:
-    return serializers.ChoiceField(choices, default=choices[0], help_text=help_text, style=ADVANCED)
+def _choice(*choices: str, help_text: str) -> Choice:
+    return Choice(choices, default=choices[0], help_text=help_text, style=ADVANCED)
 
 
 class ClusterSpec(PlatformSpec):
     credentials = CredentialsFile(help_text="A kubeconfig in the credentials folder.")
-    kube_context = serializers.CharField(
+    kube_context = Text(
         max_length=253, required=False, help_text="If not the kubeconfig's current one.", style=ADVANCED
     )
     distribution = _choice(
@@ -69,8 +67,8 @@ class ClusterSpec(PlatformSpec):
     admission_policy = _choice(
         "own", "cluster", "none", help_text="Which namespaces the policy that guards pools applies to."
     )
-    exempt_namespaces = serializers.ListField(
-        child=NamespaceName(),
+    exempt_namespaces = ListOf(
+        NamespaceName(),
         required=False,
         help_text="Of agents that a cluster-wide policy must spare, besides kube-* and openshift-*.",
         style=ADVANCED,
@@ -92,14 +90,14 @@ class ClusterSpec(PlatformSpec):
 
 def rights_needed(target: Target) -> list[Right]:
     """A cluster that offers no nodes may be there only for another platform's objects."""
-    if target.spec["observe_only"] or not target.spec.get("offer"):
+    if ClusterSpec.of(target).observe_only or not ClusterSpec.of(target).offer:
         return TO_OBSERVE
-    policy = [] if target.spec["admission_policy"] == "none" else [Right("create", POLICIES)]
-    return [*TO_OBSERVE, *FOR_POOLS, *FOR_MAKERS[target.spec["namespaces_by"]], *policy]
+    policy = [] if ClusterSpec.of(target).admission_policy == "none" else [Right("create", POLICIES)]
+    return [*TO_OBSERVE, *FOR_POOLS, *FOR_MAKERS[ClusterSpec.of(target).namespaces_by], *policy]
 
 
 def is_openshift(target: Target) -> bool:
-    distribution = target.spec["distribution"]
+    distribution = ClusterSpec.of(target).distribution
     return distribution == "openshift" or (distribution == "detect" and bool(target.fact("openshift")))
 
 

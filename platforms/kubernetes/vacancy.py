@@ -15,12 +15,13 @@ from core.specs import Values
 from core.text import brief, counted
 from core.wants import Fields, Want, ref
 from platforms.kubernetes import workloads
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.discovery import survey_soon
 from platforms.kubernetes.resources import Node
 from platforms.kubernetes.workloads import Pod, Workloads
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource, Status
-from sync.types import Edit, Observed, ResourceType, Session
+from sync.types import Edit, Observed, ResourceType, Session, Sort
 
 TO_EVICT = "pods to evict"
 
@@ -87,13 +88,13 @@ def findings(record: Record) -> dict[str, Finding]:
     }
 
 
-class Vacancy(ResourceType):
+class Vacancy(ResourceType[Client]):
     name = "vacancy"
-    proof = True
+    sort = Sort.PROOF
     patience = 24 * 3600.0
     goal: Fields = {}
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         surveyed = Workloads(session.target)
         meant = {r.key: Occupants.of(r.wanted) for r in resources if r.wanted}
         # Listing pods is dear, so nodes that were vacant are looked at again only if a survey gives cause.
@@ -122,15 +123,14 @@ class Vacancy(ResourceType):
         if pods:
             whose = "" if occupants.whose is Whose.ANYONE else f" of {occupants.whose}"
             seen.waiting = f"Waiting for {counted(len(pods), 'pod')}{whose} to leave {brief(busy)}."
-            if self.proof and occupants.whose is Whose.OTHERS:
+            if self.sort is Sort.PROOF and occupants.whose is Whose.OTHERS:
                 seen.waiting += " If no plan has evicted them, ask for the pool again, unchanged."
         return seen
 
 
 class Evicting(Vacancy):
     name = "eviction"
-    proof = whole = marked = False
-    keep = True
+    sort = Sort.ACTION
     patience = 3600.0
     goal = {TO_EVICT: None}
 
@@ -146,7 +146,7 @@ class Evicting(Vacancy):
     def disruptive(self, edit: Edit) -> bool:
         return True
 
-    def write(self, session: Session, edit: Edit) -> None:
+    def write(self, session: Session[Client], edit: Edit) -> None:
         assert edit.seen is not None
         spared: Counter[str] = Counter()
         for pod in edit.seen.raw[: self.batch]:

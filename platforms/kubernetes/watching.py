@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 from weakref import WeakKeyDictionary
 
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.client.terms import NODES, Object
 from platforms.kubernetes.discovery import close_if_parked, survey_soon
 from platforms.kubernetes.objects import MARK, key_of, mark_of
@@ -27,10 +27,10 @@ class Position:
     traits: dict[str, frozenset[int]] = field(default_factory=dict)
 
 
-_positions: WeakKeyDictionary[Any, Position] = WeakKeyDictionary()
+_positions: WeakKeyDictionary[object, Position] = WeakKeyDictionary()
 
 
-def changed_nodes(target: Target, client: Any) -> Iterator[tuple[str, str] | None]:
+def changed_nodes(target: Target, client: Client) -> Iterator[tuple[str, str] | None]:
     position = _positions.setdefault(client, Position())
     for event, node in _events(client, position):
         name, traits = key_of(node), _traits(node)
@@ -49,7 +49,7 @@ def changed_nodes(target: Target, client: Any) -> Iterator[tuple[str, str] | Non
     yield None
 
 
-def _events(client: Any, position: Position) -> Iterator[tuple[str, Object]]:
+def _events(client: Client, position: Position) -> Iterator[tuple[str, Object]]:
     if not position.version or time.monotonic() > position.listed_at + RELIST_SECONDS:
         version = client.version(NODES)
         if position.traits:  # the watch fell behind: catch up
@@ -68,7 +68,7 @@ def _events(client: Any, position: Position) -> Iterator[tuple[str, Object]]:
         position.version = ""
 
 
-def _pairs(node: Object) -> list[tuple[Any, ...]]:
+def _pairs(node: Object) -> list[tuple[object, ...]]:
     metadata, taints = node["metadata"], node.get("spec", {}).get("taints", ())
     mark = [(MARK, mark_of(node))] if mark_of(node) else []
     return [("uid", metadata["uid"]), *mark, *metadata.get("labels", {}).items(), *map(Taint.of, taints)]

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from core.models import Site
 from core.specs import Values, as_json
 from platforms.kubernetes import policy, stakater
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.client.terms import Object, api_path
 from platforms.kubernetes.objects import key_of
 from platforms.kubernetes.syntax import Labels, Taint, matches
@@ -28,7 +29,7 @@ class Pod(NamedTuple):
         return f"{self.namespace}/{self.name}"
 
 
-def pods(client: Any, *, namespace: str = "", nodes: Collection[str] | None = None) -> Iterator[Pod]:
+def pods(client: Client, *, namespace: str = "", nodes: Collection[str] | None = None) -> Iterator[Pod]:
     """The pods that a drain would move: not a DaemonSet's, nor static ones."""
     few = nodes is not None and len(nodes) <= FEW_NODES
     for where in [f",spec.nodeName={node}" for node in nodes or ()] if few else [""]:
@@ -42,7 +43,7 @@ def pods(client: Any, *, namespace: str = "", nodes: Collection[str] | None = No
                 yield Pod(metadata["namespace"], metadata["name"], node, metadata["uid"], leaving)
 
 
-def namespaces(client: Any, installation: str) -> dict[str, Values]:
+def namespaces(client: Client, installation: str) -> dict[str, Values]:
     listed = client.each(api_path("v1", "namespaces"), metadata_only=True)
     return {key_of(namespace): _namespace(namespace["metadata"], installation) for namespace in listed}
 
@@ -57,7 +58,7 @@ def _namespace(metadata: Object, installation: str) -> Values:
     return {name: value for name, value in known.items() if value}
 
 
-def survey(target: Target, client: Any) -> None:
+def survey(target: Target, client: Client) -> None:
     """Stored here, not returned: they change all the time, and no record is rendered from them."""
     by_node = defaultdict(list)
     for pod in pods(client):

@@ -11,12 +11,14 @@ from core.text import brief
 from core.wants import Want
 from nodes.pci import iommu
 from platforms.git.resources import digest
+from platforms.git.specs import GitSpec
 from platforms.kubernetes.resources import node_fields
 from platforms.nova_config.models import Deployment
+from platforms.nova_config.specs import DeploymentSpec
 from platforms.nova_config.values_file import FILTER, FILTERS_KEY, OVERRIDES_KEY, value_at, with_keys
 from sync import steps
 from sync.models import Resource
-from sync.types import Observed, ResourceType, Session
+from sync.types import Observed, ResourceType, Session, Sort
 
 PARTS = ("pci-alias", "nova-profile", "nova-host", "nova-scheduler")
 KINDS = ("nova-deployment", *PARTS)
@@ -26,7 +28,7 @@ class Deployed(ResourceType):
     """Comes after all else, so its facts tell what runs now. Each part of a deployment has its status."""
 
     name = "nova-release"
-    local = proof = True
+    sort = Sort.LOCAL
 
     def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
         return {resource.key: Observed(facts=resource.wanted) for resource in resources}
@@ -60,16 +62,16 @@ def start_over(deployment: Deployment) -> None:
 
 
 def by_command(deployment: Deployment) -> bool:
-    return bool(settings.NOVA_DEPLOY_COMMAND) and "git" in deployment.spec
+    return bool(settings.NOVA_DEPLOY_COMMAND and DeploymentSpec.of(deployment).git)
 
 
 def helm_command(deployment: Deployment) -> str:
-    spec, file = deployment.spec, deployment.file
+    spec, file = DeploymentSpec.of(deployment), deployment.file
     # Helm forgets all values that it isn't given again, and no cloud runs on `conf` alone.
     partial = file is None or (file.facts or {}).get("only_conf")
-    others = spec.get("values_files") or (["YOUR-VALUES.yaml"] if partial else [])
-    files = [word for name in (*others, spec["path"]) for word in ("-f", name)]
-    release = [spec["release"], spec["chart"], "--namespace", spec["namespace"]]
+    others = spec.values_files or (["YOUR-VALUES.yaml"] if partial else [])
+    files = [word for name in (*others, spec.path) for word in ("-f", name)]
+    release = [spec.release, spec.chart, "--namespace", spec.namespace]
     return shlex.join(["helm", "upgrade", "--install", *release, *files])
 
 
@@ -118,24 +120,24 @@ def _iommu_step(deployment: Deployment) -> list[Want]:
 def _file(deployment: Deployment) -> list[Want]:
     if (git := deployment.targets.get("git")) is None:
         return []
-    path, nodes = deployment.spec["path"], deployment.disturbed
+    path, nodes = DeploymentSpec.of(deployment).path, deployment.disturbed
     return [Want(git.pk, "nova-values", path, deployment.keys, nodes=nodes, adopt=deployment.replaces)]
 
 
 def _deploy(deployment: Deployment, after: list[Want]) -> list[Want]:
-    spec, revision, refs = deployment.spec, deployment.revision, [want.ref for want in after]
+    spec, revision, refs = DeploymentSpec.of(deployment), deployment.revision, [want.ref for want in after]
     if not revision:
         return []
     if deployment.by_command:
         fields = {"revision": revision} | {
-            name: spec[name] for name in ("path", "release", "chart", "namespace")
+            name: deployment.spec[name] for name in ("path", "release", "chart", "namespace")
         }
         return [Want(deployment.home.pk, "nova-deploy", deployment.name, fields, refs, deployment.disturbed)]
     if git := deployment.targets.get("git"):
-        instructions = f"Pull {git.spec['branch']} from {git.spec['url']}, and run this in it."
+        instructions = f"Pull {GitSpec.of(git).branch} from {GitSpec.of(git).url}, and run this in it."
     else:
         instructions = (
-            f"Download the values from the page of the deployment {deployment.name} as {spec['path']}, "
+            f"Download the values from the page of the deployment {deployment.name} as {spec.path}, "
             f"and give them to Helm after your own. Take {OVERRIDES_KEY} out of your own files."
         )
     title, commands = f"Deploy revision {revision} of Nova's values", [helm_command(deployment)]
@@ -148,7 +150,7 @@ def _deploy(deployment: Deployment, after: list[Want]) -> list[Want]:
 
 def _labels(deployment: Deployment, after: list[Want]) -> list[Want]:
     """A Node is shared with pools, whose writes must not wait for a deploy. So labels use no `after`."""
-    key = deployment.spec["label_key"]
+    key = DeploymentSpec.of(deployment).label_key
     if cluster := deployment.targets.get("kubernetes"):
         labels = live_labels(deployment)
         present = cluster.sightings.filter(missing_since=None).values_list("name", "node")

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 
@@ -14,27 +15,31 @@ from platforms.git.resources import digest
 from sync import actions, background
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import Edit, Observed, ResourceType, Session
+from sync.types import Edit, Observed, ResourceType, Session, Sort
+
+if TYPE_CHECKING:
+    from platforms.git.client.branch import GitBranch
 
 PATIENCE = 30 * 60
 
 
-class DeployCommand(ResourceType):
+class DeployCommand(ResourceType["GitBranch"]):
     """On the Git target. A write starts the command, and the facts tell how it last ended."""
 
     name = "nova-deploy"
-    whole = marked = False
-    keep = True
+    sort = Sort.ACTION
     patience = 2 * PATIENCE + 60  # the revision before it may have just begun
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session["GitBranch"], resources: list[Resource]) -> dict[str, Observed]:
         return {resource.key: _look(resource) for resource in resources}
 
-    def write_all(self, session: Session, edits: list[Edit]) -> list[Observed | Exception | None]:
+    def write_all(
+        self, session: Session["GitBranch"], edits: list[Edit]
+    ) -> list[Observed | Exception | None]:
         return [_start(session, edit) for edit in edits]
 
 
-def _start(session: Session, edit: Edit) -> Observed | TargetError:
+def _start(session: Session["GitBranch"], edit: Edit) -> Observed | TargetError:
     resource, facts = edit.resource, edit.resource.facts or {}
     if facts.get("failed") == resource.generation:  # a retry or a change brings a new generation
         return TargetError(Cause.REFUSED, facts["failure"])

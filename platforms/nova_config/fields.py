@@ -2,12 +2,11 @@
 
 import json
 import re
-from collections.abc import Mapping
-from typing import Any
-
-from rest_framework import serializers
+from collections.abc import Callable, Mapping
+from typing import Unpack
 
 from core.errors import Invalid
+from core.fields import Given, MapOf, Text, TextOptions
 from core.specs import Values
 from nodes.pci.specs import PciId
 from platforms.nova_config import options, pci_rules
@@ -15,13 +14,13 @@ from platforms.nova_config import options, pci_rules
 OPTION_KEY = re.compile(r"([A-Za-z][\w:-]{0,99})\.([A-Za-z]\w{0,99})(\.[0-9]{1,4})?", re.ASCII)
 
 
-class Line(serializers.CharField):
+class Line(Text):
     """What follows `option =` in nova.conf."""
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(max_length=20_000, **kwargs)
+    def __init__(self, check: Callable[[str], object] | None = None, **more: Unpack[TextOptions]) -> None:
+        super().__init__(check, **more | {"max_length": 20_000})
 
-    def to_internal_value(self, data: Any) -> str:
+    def to_internal_value(self, data: Given) -> str:
         text = super().to_internal_value(str(data).lower() if isinstance(data, bool) else data)
         if not text.isprintable():
             raise Invalid("Write it on one line: a newline would add options of its own to nova.conf.")
@@ -29,7 +28,7 @@ class Line(serializers.CharField):
 
 
 class DeviceSpecLine(Line):
-    def to_internal_value(self, data: Any) -> str:
+    def to_internal_value(self, data: Given) -> str:
         line = super().to_internal_value(
             json.dumps(data, default=str) if isinstance(data, dict | list) else data
         )
@@ -42,20 +41,20 @@ class DeviceSpecLine(Line):
 
 
 class DeviceModel(PciId):
-    def to_internal_value(self, data: Any) -> str:
+    def to_internal_value(self, data: Given) -> str:
         vendor, colon, product = str(data).strip("[] ").partition(":")
         if not colon:
             raise Invalid("Give the vendor and product ids as lspci -nn prints them: 10de:2330.")
         return f"{super().to_internal_value(vendor)}:{super().to_internal_value(product)}"
 
 
-class OptionMap(serializers.DictField):
+class OptionMap(MapOf[str]):
     """Lines by `section.option`. Sections may also be nested, as they are in Helm values."""
 
     def __init__(self, help_text: str) -> None:
-        super().__init__(child=Line(allow_blank=True), required=False, help_text=help_text)
+        super().__init__(Line(allow_blank=True), required=False, help_text=help_text)
 
-    def to_internal_value(self, data: Any) -> dict[str, str]:
+    def to_internal_value(self, data: Given) -> dict[str, str]:
         keyed = super().to_internal_value(_flattened(data) if isinstance(data, Mapping) else data)
         for key, line in keyed.items():
             if not (parts := OPTION_KEY.fullmatch(key)):
@@ -69,7 +68,7 @@ class OptionMap(serializers.DictField):
         return keyed
 
 
-def _flattened(data: Mapping[Any, Any]) -> Values:
+def _flattened(data: Mapping[object, Given]) -> Values:
     flat: Values = {}
     for key, value in data.items():
         for name, lines in value.items() if isinstance(value, Mapping) else [("", value)]:

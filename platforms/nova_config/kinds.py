@@ -17,7 +17,7 @@ from sync.hooks import EngineHooks
 from tenants.records import RecordKind
 
 
-class NovaKind(RecordKind):
+class NovaKind(RecordKind[Record]):
     order = 30
 
     def render(self, record: Record) -> Iterator[Want]:
@@ -25,7 +25,7 @@ class NovaKind(RecordKind):
         yield Want(deployment.home.pk, "nova-release", deployment.name)
 
 
-class DeploymentKind(NovaKind):
+class DeploymentKind(RecordKind[Deployment]):
     """One OpenStack-Helm release of Nova: where its values go, and its base options."""
 
     name, plural = "nova-deployment", "nova-deployments"
@@ -36,7 +36,7 @@ class DeploymentKind(NovaKind):
     def key(self, given: Values) -> str:
         return super().key(given) or specs.DEFAULT_DEPLOYMENT
 
-    def saved(self, change: Change, draft: Draft) -> None:
+    def saved(self, change: Change[Deployment], draft: Draft) -> None:
         spec = change.after or {}
         for other in self.records().exclude(pk=change.record.pk):
             for fields in (["target"], ["git", "path"], ["kubernetes", "label_key"]):
@@ -47,7 +47,7 @@ class DeploymentKind(NovaKind):
         if change.before and any(map(change.alters, ("git", "path"))):
             delivery.start_over(change.record)
 
-    def removing(self, change: Change, draft: Draft) -> None:
+    def removing(self, change: Change[Deployment], draft: Draft) -> None:
         if change.record.revision:
             draft.danger(
                 change,
@@ -56,7 +56,7 @@ class DeploymentKind(NovaKind):
                 "To leave all as it is, stop managing the deployment instead.",
             )
 
-    def render(self, deployment: Deployment) -> Iterator[Want]:  # type: ignore[override]
+    def render(self, deployment: Deployment) -> Iterator[Want]:
         return delivery.deployment_wants(deployment)
 
 

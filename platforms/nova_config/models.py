@@ -3,6 +3,7 @@ from functools import cached_property
 from django.db import models
 
 from core.models import Record
+from platforms.nova_config.specs import DeploymentSpec
 from sync.models import Resource, Target
 
 
@@ -46,7 +47,11 @@ class Deployment(Record):
     @property
     def file(self) -> Resource | None:
         git = self.targets.get("git")
-        return git.resources.filter(type="nova-values", key=self.spec["path"]).first() if git else None
+        return (
+            git.resources.filter(type="nova-values", key=DeploymentSpec.of(self).path).first()
+            if git
+            else None
+        )
 
     def parts(self, kind: str) -> list[Record]:
         """Its aliases, profiles, host exceptions or scheduler, oldest first."""

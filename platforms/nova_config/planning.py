@@ -13,6 +13,7 @@ from platforms.nova_config import checks, delivery, options, rules, scheduler
 from platforms.nova_config.build import Build
 from platforms.nova_config.models import Deployment
 from platforms.nova_config.rollout import Effect, has_stable_secret, rollout
+from platforms.nova_config.specs import DeploymentSpec
 from platforms.nova_config.state import State
 from platforms.nova_config.values_file import FILTER
 
@@ -47,11 +48,11 @@ class Outcome:
     def describe_and_save(self, described: Collection[int]) -> None:
         build, deployment = self.build, self.deployment
         for name in build.overwritten:
-            self._danger(f"This replaces what {deployment.spec['path']} has for {name}.")
+            self._danger(f"This replaces what {DeploymentSpec.of(deployment).path} has for {name}.")
         for finding in build.new_findings:
             (self._warn if finding.level == "warning" else self._say)(f"{finding.where}: {finding.message}")
         if (
-            deployment.spec["adopt"]
+            DeploymentSpec.of(deployment).adopt
             and build.state.outline is None
             and not (deployment.revision or build.labels)
         ):
@@ -92,7 +93,7 @@ class Outcome:
 
     def _rollout(self) -> set[str]:
         build = self.build
-        stable = self.deployment.spec["memcache_key_is_set"] or has_stable_secret(build.release)
+        stable = DeploymentSpec.of(self.deployment).memcache_key_is_set or has_stable_secret(build.release)
         labels = {
             old.name: (old.labels, new.labels) for old, new in zip(build.old_hosts, build.hosts, strict=True)
         }
@@ -143,7 +144,7 @@ class Outcome:
         old, new, moves = self.deployment.labels, self.build.labels, defaultdict(list)
         for name in (name for name in {*old, *new} if old.get(name) != new.get(name)):
             moves[new.get(name, "")].append(name)
-        key = self.deployment.spec["label_key"]
+        key = DeploymentSpec.of(self.deployment).label_key
         when = "Once the values are deployed, the" if self.build.needs_deploying else "The"
         for value, names in sorted(moves.items()):
             self._say(
@@ -178,7 +179,7 @@ class Outcome:
             "awaited": build.awaited,
             "held": bool(build.premature),
             "served": self.served,
-            "replaces": deployment.spec["adopt"] and build.state.outline is not None,
+            "replaces": DeploymentSpec.of(deployment).adopt and build.state.outline is not None,
         }
         # A request that only describes hardware doesn't take on the deployment's status.
         concerns_it = self.change.kind in delivery.KINDS or any(

@@ -8,6 +8,7 @@ from platforms.nova_config import delivery, options
 from platforms.nova_config.chart import Option
 from platforms.nova_config.compose import Layer
 from platforms.nova_config.models import Deployment
+from platforms.nova_config.specs import DeploymentSpec
 from platforms.nova_config.state import Offers, State
 from sync.models import Status
 
@@ -64,7 +65,7 @@ def _source(option: Option, layers: list[Layer], deployment: Deployment) -> str:
         setters = [layer.source for layer in layers if option.name in layer.options.get(option.section, ())]
         return " and ".join(setters if option.name == "device_spec" else setters[-1:]) or option.source
     if f"conf.nova.{option.section}.{option.name}" not in deployment.keys:
-        return f"the base of {deployment.spec['path']}"
+        return f"the base of {DeploymentSpec.of(deployment).path}"
     if option.section in options.SCHEDULER_SECTIONS:
         return "the scheduler's settings"
     return "the aliases" if option.name == "alias" else "the deployment's base options"

@@ -10,8 +10,9 @@ from platforms.nova_config.chart import Options
 from platforms.nova_config.helm import Values
 from platforms.nova_config.models import Deployment
 from platforms.nova_config.values_file import FILTER, FILTERS_KEY
-from platforms.openstack import isolation, marks
+from platforms.openstack import marks
 from platforms.openstack.insight import Scheduler
+from platforms.openstack.target import FILTER, OPTION
 from sync.models import Target
 
 EXTRA_SPECS = "AggregateInstanceExtraSpecsFilter"
@@ -27,8 +28,8 @@ def keys(deployment: Deployment) -> Values:
     spec: Values = next((record.spec for record in deployment.parts("nova-scheduler")), {})
     stated, added = options.of_spec(spec), list(spec.get("filters", ()))
     if spec.get("isolate_tenants"):
-        stated.setdefault("scheduler", {})[isolation.OPTION] = ["true"]
-        added.append(isolation.FILTER)
+        stated.setdefault("scheduler", {})[OPTION] = ["true"]
+        added.append(FILTER)
     if listed := spec.get("site_filters"):
         missing = [name for name in dict.fromkeys(added) if name not in re.split(r"[,\s]+", listed)]
         return options.base_keys(stated) | {FILTERS_KEY: ",".join([listed, *missing])}
@@ -36,7 +37,7 @@ def keys(deployment: Deployment) -> Values:
 
 
 def of(base: Options) -> Scheduler:
-    return Scheduler(rules.enabled_filters(base), rules.is_on(base, "scheduler", isolation.OPTION))
+    return Scheduler(rules.enabled_filters(base), rules.is_on(base, "scheduler", OPTION))
 
 
 def known(base: Options) -> Values | None:
@@ -60,8 +61,8 @@ def consequences(cloud: Target | None, before: Scheduler, after: Scheduler) -> I
     names = {project["id"]: name for name, project in cloud.fact("projects", {}).items()}
     favoured = {project for aggregate in aggregates for project in marks.projects_of(aggregate)}
     projects = brief(names.get(project, project) for project in favoured) or "none yet"
-    if isolation.FILTER in switched:
-        verb = "closes" if isolation.FILTER in after.filters else "opens"
+    if FILTER in switched:
+        verb = "closes" if FILTER in after.filters else "opens"
         yield f"It {verb} to all others the hosts that are kept for these projects: {projects}."
         servers = cloud.fact("servers", {})
         guests = {
@@ -70,7 +71,7 @@ def consequences(cloud: Target | None, before: Scheduler, after: Scheduler) -> I
             for host in aggregate["hosts"]
             for project in servers.get(host, {}).keys() - marks.projects_of(aggregate)
         }
-        if guests and isolation.FILTER in after.filters:
+        if guests and FILTER in after.filters:
             yield f"These projects' servers there keep running, but get no more room: {brief(guests)}."
     if before.limits_tenants != after.limits_tenants:
         verb = "can boot only on" if after.limits_tenants else "are no longer kept to"

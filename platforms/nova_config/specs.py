@@ -1,10 +1,23 @@
-from typing import Any
+from typing import Unpack
 
 from rest_framework import serializers
 
 from core.errors import Invalid
-from core.specs import ADVANCED, HostList, Name, Spec, Values
-from platforms.git.specs import RepositoryPath, checked_by
+from core.fields import (
+    ADVANCED,
+    Choice,
+    Flag,
+    HostList,
+    ListOf,
+    Matching,
+    Name,
+    Number,
+    OptionalNumber,
+    Text,
+    TextOptions,
+)
+from core.specs import Spec, Values
+from platforms.git.client.names import valid_path
 from platforms.nova_config import options, pci_rules, rules
 from platforms.nova_config.fields import DeviceModel, DeviceSpecLine, Line, OptionMap
 from tenants.records import Reference
@@ -13,17 +26,20 @@ DEFAULT_DEPLOYMENT = "nova"
 LABEL_VALUE = r"^[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?\Z"
 
 
-def _matching(pattern: str, rule: str, max_length: int = 200, **kwargs: Any) -> serializers.RegexField:
-    return serializers.RegexField(pattern, max_length=max_length, error_messages={"invalid": rule}, **kwargs)
+def _matching(pattern: str, rule: str, **more: Unpack[TextOptions]) -> Matching:
+    more.setdefault("max_length", 200)
+    return Matching(pattern, rule, **more)
 
 
-def _argument(**kwargs: Any) -> serializers.RegexField:
-    return _matching(r"^[\w./][\w./:@+=-]*\Z", "Give a name, path or URL with no spaces.", 300, **kwargs)
+def _argument(**more: Unpack[TextOptions]) -> Matching:
+    return _matching(
+        r"^[\w./][\w./:@+=-]*\Z", "Give a name, path or URL with no spaces.", **more | {"max_length": 300}
+    )
 
 
-def _label_key(**kwargs: Any) -> serializers.RegexField:
+def _label_key(**more: Unpack[TextOptions]) -> Matching:
     rule = "Use letters, digits and hyphens. The chart puts the key in a name, so it can't have a prefix."
-    return _matching(r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*\Z", rule, **kwargs)
+    return _matching(r"^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*\Z", rule, **more)
 
 
 def _refuse_misplaced(values: Values) -> None:
@@ -56,18 +72,21 @@ class DeploymentSpec(Spec):
         required=False,
         help_text="Where values are committed. Without it, download them.",
     )
-    path = RepositoryPath(
-        default="nova-values.yaml", help_text="The values file. Its other keys and comments are kept."
+    path = Text(
+        valid_path,
+        max_length=500,
+        default="nova-values.yaml",
+        help_text="The values file. Its other keys and comments are kept.",
     )
-    values_files = serializers.ListField(
-        child=_argument(),
+    values_files = ListOf(
+        _argument(),
         required=False,
         max_length=20,
         help_text="Your other values files, which go before it in the helm command.",
     )
-    release = Name(53, default="nova", help_text="The name of the Helm release.")
+    release = Name(max_length=53, default="nova", help_text="The name of the Helm release.")
     chart = _argument(default="openstack-helm/nova", help_text="As you give it to helm.")
-    namespace = Name(63, default="openstack", help_text="That of the release.")
+    namespace = Name(max_length=63, default="openstack", help_text="That of the release.")
     options = OptionMap("Base options for all of Nova, such as DEFAULT.cpu_allocation_ratio.")
     label_key = _label_key(
         max_length=40,
@@ -75,14 +94,12 @@ class DeploymentSpec(Spec):
         help_text="The node label that selects a profile.",
         style=ADVANCED,
     )
-    memcache_key_is_set = serializers.BooleanField(
+    memcache_key_is_set = Flag(
         default=False,
         help_text="Another file sets memcache_secret_key, so an upgrade restarts only what changed.",
         style=ADVANCED,
     )
-    adopt = serializers.BooleanField(
-        default=False, help_text="Take over keys that the file has already.", style=ADVANCED
-    )
+    adopt = Flag(default=False, help_text="Take over keys that the file has already.", style=ADVANCED)
 
     admin_only = {"adopt"}
 
@@ -101,30 +118,28 @@ class AliasSpec(Spec):
     name = _matching(
         r"^\w[\w.+-]*\Z",
         "Use letters, digits, dots and hyphens.",
-        100,
+        max_length=100,
         help_text="Flavors ask for devices by this name.",
     )
     deployment = _deployment()
-    devices = serializers.ListField(
-        child=DeviceModel(style={"placeholder": "10de:2330"}),
+    devices = ListOf(
+        DeviceModel(style={"placeholder": "10de:2330"}),
         required=False,
         max_length=50,
         help_text="The models that it stands for, as vendor:product.",
     )
-    device_type = serializers.ChoiceField(
+    device_type = Choice(
         pci_rules.DEVICE_TYPES,
         required=False,
         help_text="A card that can do SR-IOV is type-PF. Several models make it type-PCI unless you say.",
     )
-    numa_policy = serializers.ChoiceField(
+    numa_policy = Choice(
         pci_rules.NUMA_POLICIES, label="NUMA policy", required=False, help_text="Nova's default is legacy."
     )
     resource_class = Line(required=False, help_text="With pci_in_placement.", style=ADVANCED)
     traits = Line(required=False, help_text="With pci_in_placement.", style=ADVANCED)
     live_migratable = Line(required=False, help_text="yes or no.", style=ADVANCED)
-    capability_type = serializers.ChoiceField(
-        ["pci"], required=False, help_text="Seldom needed.", style=ADVANCED
-    )
+    capability_type = Choice(["pci"], required=False, help_text="Seldom needed.", style=ADVANCED)
 
     def validate(self, values: Values) -> Values:
         if not values.get("devices") and "resource_class" not in values:
@@ -136,49 +151,47 @@ class AliasSpec(Spec):
 class OverrideSpec(Spec):
     deployment = _deployment()
     cpu_shared_set = Line(
+        rules.cpu_set,
         label="Shared CPUs",
         required=False,
-        validators=checked_by(rules.cpu_set),
         help_text="For unpinned servers.",
         style={"placeholder": "0-15,^3"},
     )
     cpu_dedicated_set = Line(
+        rules.cpu_set,
         label="Dedicated CPUs",
         required=False,
-        validators=checked_by(rules.cpu_set),
         help_text="For pinned servers.",
     )
-    reserved_host_cpus = serializers.IntegerField(
+    reserved_host_cpus = OptionalNumber(
         label="Reserved CPUs",
-        min_value=0,
         max_value=rules.HIGHEST_CPU,
-        required=False,
         help_text="How many the host keeps. Not together with a CPU set.",
     )
-    device_specs = serializers.ListField(
-        child=DeviceSpecLine(style={"placeholder": '{"vendor_id": "10de", "product_id": "2330"}'}),
+    device_specs = ListOf(
+        DeviceSpecLine(style={"placeholder": '{"vendor_id": "10de", "product_id": "2330"}'}),
         required=False,
         max_length=200,
         help_text="Devices to pass through, beside those that are marked so on each node.",
     )
     options = OptionMap("Any other option, such as DEFAULT.reserved_host_memory_mb.")
-    unset = serializers.ListField(
-        child=_matching(r"^[A-Za-z][\w:-]*\.[A-Za-z]\w*\Z", "Give section.option."),
+    unset = ListOf(
+        _matching(r"^[A-Za-z][\w:-]*\.[A-Za-z]\w*\Z", "Give section.option."),
         required=False,
         max_length=200,
         help_text="Base options that go back to Nova's default here.",
         style=ADVANCED,
     )
-    repeats_aliases = serializers.BooleanField(
+    repeats_aliases = Flag(
         default=False, help_text="Copy the base's aliases here, as an imported file did.", style=ADVANCED
     )
-    verbatim = serializers.BooleanField(
+    verbatim = Flag(
         default=False,
         help_text="As an imported file had it: it hides the overrides and device specs below it.",
         style=ADVANCED,
     )
 
-    def get_fields(self) -> dict[str, Any]:
+    def get_fields(self) -> dict[str, serializers.Field]:
         fields = super().get_fields()
         return {name: fields[name] for name in ("name", "nodes") if name in fields} | fields
 
@@ -194,10 +207,10 @@ class OverrideSpec(Spec):
 
 class SiteLabel(Spec):
     key = _label_key(max_length=63, help_text="A label that you keep on nodes yourself.")
-    values = serializers.ListField(
-        child=_matching(LABEL_VALUE, "This is not a label value."), min_length=1, help_text="Any of these."
-    )  # type: ignore[assignment]
-    rank = serializers.IntegerField(
+    values = ListOf(
+        _matching(LABEL_VALUE, "This is not a label value."), min_length=1, help_text="Any of these."
+    )
+    rank = Number(
         default=0, min_value=0, max_value=10**6, help_text="Higher ranks come later in the list, and win."
     )
 
@@ -235,11 +248,11 @@ class SchedulerSpec(Spec):
         default=DEFAULT_DEPLOYMENT,
         help_text="The Nova that it is for.",
     )
-    isolate_tenants = serializers.BooleanField(
+    isolate_tenants = Flag(
         default=False, help_text="Keep other projects off a pool's hosts, and its tenant's servers on them."
     )
-    filters = serializers.ListField(
-        child=serializers.ChoiceField(rules.FILTERS),
+    filters = ListOf(
+        Choice(rules.FILTERS),
         required=False,
         help_text="Added to the site's list. Pools need the PciPassthrough and ExtraSpecs filters.",
     )

@@ -15,6 +15,7 @@ from platforms.nova_config.chart import HOSTNAME, Entry, Options, Release
 from platforms.nova_config.compose import Blueprint, Layer
 from platforms.nova_config.helm import Values
 from platforms.nova_config.models import Deployment
+from platforms.nova_config.specs import DeploymentSpec, OverrideSpec, ProfileSpec
 from platforms.nova_config.traps import ComputeNode
 from platforms.nova_config.values_file import FILTER, equivalent, value_at, with_keys
 
@@ -66,7 +67,7 @@ class State:
         ):
             if source.type != "kubernetes":  # Nova counts only the CPUs that it may hand out
                 labels, hardware = {HOSTNAME: name, key: value}, said or {}
-            labels.pop(self.deployment.spec["label_key"], None)
+            labels.pop(DeploymentSpec.of(self.deployment).label_key, None)
             hosts.append(Host(name, labels, hardware.get("cpus"), node, node_name, bool(missing)))
         return hosts
 
@@ -83,7 +84,7 @@ class State:
         return by_others | {host.name: host for host in hosts}
 
     def labelled(self, labels: Mapping[str, str]) -> list[Host]:
-        key = self.deployment.spec["label_key"]
+        key = DeploymentSpec.of(self.deployment).label_key
         return [
             replace(host, labels={**host.labels, key: labels[host.name]}) if host.name in labels else host
             for host in self.hosts
@@ -99,17 +100,17 @@ class State:
         return found
 
     def blueprint(self, base: Options) -> Blueprint:
-        plan = Blueprint(self.deployment.spec["label_key"], base)
+        plan = Blueprint(DeploymentSpec.of(self.deployment).label_key, base)
         profiles = self.deployment.parts("nova-profile")
         for record in sorted(
-            profiles, key=lambda record: (record.spec.get("site_label", {}).get("rank", 0), record.name)
+            profiles, key=lambda record: (ProfileSpec.of(record).site_label.rank, record.name)
         ):
             plan.profiles.append(layer := _layer(record, "profile", base))
-            members = (self.named.get(name) for name in hostlist.expand(record.spec.get("nodes", "")))
+            members = (self.named.get(name) for name in hostlist.expand(ProfileSpec.of(record).nodes))
             for name in {host.name for host in members if host}:
                 plan.members.setdefault(name, []).append(layer)
         for record in self.deployment.parts("nova-host"):
-            host = None if record.spec["verbatim"] else self.named.get(record.name)
+            host = None if OverrideSpec.of(record).verbatim else self.named.get(record.name)
             hostname = host.labels.get(HOSTNAME, host.name) if host else record.name
             if hostname in plan.hosts:
                 raise ValueError(
@@ -165,7 +166,7 @@ def card(device: Device) -> tuple[str, str, str]:
 
 def _layer(record: Record, noun: str, base: Options) -> Layer:
     own, label = options.of_spec(record.spec), record.spec.get("site_label")
-    if record.spec.get("repeats_aliases"):
+    if OverrideSpec.of(record).repeats_aliases:
         own.setdefault("pci", {})["alias"] = rules.lines(base, "pci", "alias")
     selector = Entry(label["key"], tuple(label["values"])) if label else None
-    return Layer(record.name, f"the {noun} {record.name}", own, record.spec["verbatim"], selector)
+    return Layer(record.name, f"the {noun} {record.name}", own, OverrideSpec.of(record).verbatim, selector)

@@ -5,6 +5,7 @@ A key is a dotted path, or `filter:NAME` for one scheduler filter in a list that
 
 from typing import Any
 
+from core.fields import Given
 from core.wants import Fields
 from core.yamlio import YAMLError
 from platforms.git.resources import YamlFile, with_fields
@@ -74,7 +75,7 @@ def equivalent(name: str, one: Any, other: Any) -> bool:
 class NovaValues(YamlFile):
     name = "nova-values"
 
-    def same(self, name: str, wanted: Any, found: Any) -> bool:
+    def same(self, name: str, wanted: Given, found: Given) -> bool:
         return equivalent(name, wanted, found)
 
     def facts(self, text: str) -> Values:

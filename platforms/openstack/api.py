@@ -1,21 +1,21 @@
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from core.api import ListingEndpoint
 from core.errors import Conflict, Invalid
+from core.fields import Text
 from core.specs import Spec
 from platforms.openstack import installer
 
 
 class Manifest(Spec):
-    manifest = serializers.CharField(trim_whitespace=False, help_text="The text of a MachineSet's file.")
+    manifest = Text(trim_whitespace=False, help_text="The text of a MachineSet's file.")
 
 
 class InstallConfig(Spec):
-    lines = serializers.CharField(help_text="For install-config.yaml of OpenShift 4.10 and later.")
+    lines = Text(help_text="For install-config.yaml of OpenShift 4.10 and later.")
 
 
 class ServerGroupActions(ListingEndpoint):

@@ -2,23 +2,29 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 from core.models import Site
 from core.specs import Values
 from nodes.platforms import Seen
 from platforms.openstack import marks
+from platforms.openstack.connection import Client
+from platforms.openstack.target import OpenStackSpec
 from sync.drivers.errors import TargetError
 from sync.models import Target
+
+if TYPE_CHECKING:
+    from platforms.openstack.client.keystone import Keystone
+    from platforms.openstack.client.nova import Nova
 
 HOST = "OS-EXT-SRV-ATTR:host"
 CONTROL_PLANE = ("nova-conductor", "nova-scheduler")
 
 
-def discover(target: Target, client: Any) -> tuple[list[Seen], Values]:
+def discover(target: Target, client: Client) -> tuple[list[Seen], Values]:
     nova, keystone = client.nova, client.keystone
     aggregates = nova.aggregates()
-    projects = keystone.projects(domain_id=keystone.id_of("domains", target.spec["domain"]))
+    projects = keystone.projects(domain_id=keystone.id_of("domains", OpenStackSpec.of(target).domain))
     facts = {
         "servers": tally(nova.servers()),
         "projects": {p["name"]: {"id": p["id"], "marks": marks.project_tags(p["tags"])} for p in projects},
@@ -48,9 +54,9 @@ def _only(objects: list[Values], *keys: str) -> list[Values]:
     return [{key: each[key] for key in keys} for each in objects]
 
 
-def _accounts(target: Target, keystone: Any) -> list[str] | None:
-    collection = "groups" if target.spec.get("groups") else "users"
-    domain = keystone.id_of("domains", target.spec["user_domain"])
+def _accounts(target: Target, keystone: "Keystone") -> list[str] | None:
+    collection = "groups" if OpenStackSpec.of(target).groups else "users"
+    domain = keystone.id_of("domains", OpenStackSpec.of(target).user_domain)
     try:
         found = keystone.accounts(collection, domain)
     except TargetError:  # a large directory can't be listed; plans then say nothing of missing accounts
@@ -58,7 +64,7 @@ def _accounts(target: Target, keystone: Any) -> list[str] | None:
     return sorted(account["name"].casefold() for account in found)
 
 
-def _gpus(target: Target, client: Any) -> Mapping[str, int]:
+def _gpus(target: Target, client: Client) -> Mapping[str, int]:
     try:
         return client.placement.gpus()
     except TargetError:  # many clouds keep Placement to themselves
@@ -66,7 +72,7 @@ def _gpus(target: Target, client: Any) -> Mapping[str, int]:
         return dict(known.values_list("facts__hypervisor", "hardware__gpus"))
 
 
-def _hosts(nova: Any, aggregates: list[Values], gpus: Mapping[str, int]) -> list[Seen]:
+def _hosts(nova: "Nova", aggregates: list[Values], gpus: Mapping[str, int]) -> list[Seen]:
     installation = Site.get().installation
     controllers = {service["host"] for service in nova.services() if service["binary"] in CONTROL_PLANE}
     memberships = defaultdict(list)

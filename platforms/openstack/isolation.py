@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 from platforms.openstack import insight
+from platforms.openstack.target import FILTER, OpenStackSpec
 from sync.models import Target
 
-FILTER = "AggregateMultiTenancyIsolation"
-OPTION = "limit_tenants_to_placement_aggregate"
-DECLARABLE = {"both": f"{FILTER} and {OPTION}", "filter": FILTER, "placement": OPTION, "none": "Neither"}
 MEANINGS = {
     (
         True,
@@ -39,7 +37,7 @@ class Isolation:
 def of(target: Target) -> Isolation:
     if scheduler := insight.scheduler(target):
         ways, source = (FILTER in scheduler.filters, scheduler.limits_tenants), "By its deployed settings"
-    elif declared := target.spec.get("isolation"):
+    elif declared := OpenStackSpec.of(target).isolation:
         ways, source = (
             (declared in ("both", "filter"), declared in ("both", "placement")),
             "By an admin's word",

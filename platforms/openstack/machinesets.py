@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from rest_framework import serializers
-
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.fields import Matching
 from core.models import Record
 from core.specs import Spec, Values
 from core.wants import Want, ref
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.client.terms import Object, api_path
 from platforms.kubernetes.resources import MACHINE_API
 from platforms.openstack.installer import PROVIDER_SPEC, provider_spec
 from sync.compare import resolved
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Contribution, Resource, Target
-from sync.types import Observed, ResourceType, Session
+from sync.types import Observed, ResourceType, Session, Sort
 from tenants.records import Reference
 
 API = "machine.openshift.io/v1beta1"
@@ -25,7 +25,7 @@ SET_LABEL = "machine.openshift.io/cluster-api-machineset"
 
 class MachineSetSpec(Spec):
     target = Reference("target", ["kubernetes"], label="Cluster")
-    name = serializers.RegexField(
+    name = Matching(
         r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?\Z", max_length=63, style={"placeholder": "ostest-worker-0"}
     )
 
@@ -34,7 +34,7 @@ def _address(machine_set: Values) -> tuple[int, str]:
     return Target.objects.get(name=machine_set["target"]).pk, f"{MACHINE_API}/{machine_set['name']}"
 
 
-def review(change: Change, draft: Draft) -> None:
+def review(change: Change[Record], draft: Draft) -> None:
     if not change.alters("machineset"):
         return
     if old := (change.before or {}).get("machineset"):
@@ -61,16 +61,16 @@ def wants(record: Record, group: Want) -> Iterator[Want]:
         yield Want(target_id, "MachineSet", key, fields, [group.ref, machines.ref])
 
 
-class Machines(ResourceType):
+class Machines(ResourceType[Client]):
     """Whether a MachineSet is one for OpenStack, and which of its machines were made without the group."""
 
     name = "machines"
-    proof = True
+    sort = Sort.PROOF
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         return {resource.key: self._observed(session, resource) for resource in resources}
 
-    def _observed(self, session: Session, resource: Resource) -> Observed:
+    def _observed(self, session: Session[Client], resource: Resource) -> Observed:
         name = resource.key.rpartition("/")[2]
         machine_set = session.client.find(api_path(API, "machinesets", MACHINE_API, name))
         if machine_set is None:

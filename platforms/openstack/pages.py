@@ -9,13 +9,15 @@ from core.specs import Values
 from nodes.models import Pool
 from platforms.openstack import affinity, installer, isolation, placement, views
 from platforms.openstack.projects import Project
+from platforms.openstack.server_groups import ServerGroupSpec
+from platforms.openstack.target import OpenStackSpec
 from sync.models import Resource, Status
 
 urlpatterns = [path("server-groups/<int:pk>/manifests/", views.manifests, name="patch-manifests")]
 
 
 def _boot(project: Project, *options: str) -> str:
-    scope = ["--os-project-name", project.name, "--os-project-domain-name", project.target.spec["domain"]]
+    scope = ["--os-project-name", project.name, "--os-project-domain-name", project.domain]
     return shlex.join(["openstack", *scope, "server", "create", *options, "--image", "IMAGE", "NAME"])
 
 
@@ -51,7 +53,11 @@ def project_facts(record: Record, user: User) -> Context | None:
         return None
     roles, quota = found.get("project-roles"), found.get("project-quota")
     limits = (quota.observed or {}) if quota else {}
-    facts: Values = {"Name": project.key, "Domain": project.target.spec["domain"], "Id": project.remote_id}
+    facts: Values = {
+        "Name": project.key,
+        "Domain": OpenStackSpec.of(project.target).domain,
+        "Id": project.remote_id,
+    }
     for name, label, unit in (
         ("cores", "Cores", 1),
         ("ram", "Memory (GiB)", 1024),
@@ -72,7 +78,7 @@ def servers(record: Record, user: User) -> Context | None:
     group = placement.describe([record], user)[record.pk]
     if not group["group_id"]:
         return None
-    policy = record.spec["policy"]
+    policy = ServerGroupSpec.of(record).policy
     return group | {
         "record": record,
         "is_hard": affinity.is_hard(policy),

@@ -8,7 +8,7 @@ from core.models import Record, User
 from core.specs import Values
 from nodes.models import Claim
 from platforms.openstack import affinity
-from platforms.openstack.server_groups import servers_of
+from platforms.openstack.server_groups import ServerGroupSpec, servers_of
 from sync.models import Contribution, Resource
 
 
@@ -28,13 +28,17 @@ def describe(groups: Iterable[Record], user: User) -> dict[int, Values]:
 
 
 def _described(record: Record, resources: dict[str, Resource], held: set[tuple] | None) -> Values:
-    spec, group, machines = record.spec, resources.get("server-group"), resources.get("machines")
+    spec, group, machines = (
+        ServerGroupSpec.of(record),
+        resources.get("server-group"),
+        resources.get("machines"),
+    )
     group_id = group.remote_id if group and group.written is not None else None
     servers = servers_of(group)
     hosts = [server["host"] for server in servers if server["host"]]
-    offending = affinity.offending_hosts(spec["policy"], spec.get("max_server_per_host"), hosts)
+    offending = affinity.offending_hosts(spec.policy, spec.max_server_per_host, hosts)
     # To members, a host outside the tenant's pools is a number: enough to see which servers share one.
-    hidden = [] if held is None else [h for h in hosts if (record.tenant_id, spec["target"], h) not in held]
+    hidden = [] if held is None else [h for h in hosts if (record.tenant_id, spec.target, h) not in held]
     numbers = {host: f"Shared host {number}" for number, host in enumerate(dict.fromkeys(hidden), 1)}
     members = {server["id"] for server in servers}  # an adopted group may have been joined by its name
     older = machines.facts["older"] if machines and machines.facts else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from core.changes import Change, Draft
 from core.errors import Invalid
@@ -11,6 +10,7 @@ from core.wants import Want
 from nodes.models import Pool
 from nodes.platforms import Members, Parked, Platform, Resize
 from platforms.openstack import adoption, discovery, placement, pool_review, pools
+from platforms.openstack.connection import Client
 from platforms.openstack.pools import OpenStackPoolSpec, aggregate_name
 from platforms.openstack.resources import SILENT_CELL
 from platforms.openstack.target import OpenStackSpec, roles
@@ -18,7 +18,7 @@ from sync.drivers.errors import Cause, TargetError
 from sync.models import Target
 
 
-class OpenStack(Platform):
+class OpenStack(Platform[Client]):
     name, spec, pool_spec = "openstack", OpenStackSpec, OpenStackPoolSpec
     parks_until_assigned = True
 
@@ -28,32 +28,32 @@ class OpenStack(Platform):
     found = staticmethod(pools.found)
     hypervisors = staticmethod(placement.hypervisors)
 
-    def connect(self, target: Target) -> Any:
-        from platforms.openstack.client import OpenStack as Client
+    def connect(self, target: Target) -> Client:
+        from platforms.openstack.client import OpenStack as Api
 
-        return Client(target.credential() or Path(), target.spec.get("cloud", ""))
+        return Api(target.credential() or Path(), OpenStackSpec.of(target).cloud)
 
-    def check(self, target: Target, client: Any) -> None:
+    def check(self, target: Target, client: Client) -> None:
         try:
             client.check()
         except TargetError as error:
             if error.cause is Cause.SERVER and (silent := client.nova.silent_hosts()):
                 raise TargetError(error.cause, SILENT_CELL.format(brief(silent))) from error
             raise
-        for domain in {target.spec["domain"], target.spec["user_domain"]}:
+        for domain in {OpenStackSpec.of(target).domain, OpenStackSpec.of(target).user_domain}:
             client.keystone.require("domains", domain)
         for role in set(roles(target).values()):
             client.keystone.require("roles", role)
 
-    def identity(self, client: Any) -> str:
+    def identity(self, client: Client) -> str:
         return client.identity()
 
-    def review(self, change: Change, draft: Draft) -> None:
+    def review(self, change: Change[Target], draft: Draft) -> None:
         in_use = change.record.resources.filter(type="project").exists()
         if in_use and (moved := [name for name in ("domain", "user_domain") if change.alters(name)]):
             raise Invalid({name: ["This can't change while tenants have projects here."] for name in moved})
 
-    def review_pool(self, change: Change, resize: Resize, draft: Draft) -> None:
+    def review_pool(self, change: Change[Pool], resize: Resize, draft: Draft) -> None:
         pool_review.review(change, resize, draft, aggregate_name(change.record))
 
     def busy(self, pool: Pool) -> set[str]:

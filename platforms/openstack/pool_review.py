@@ -7,13 +7,14 @@ from core.changes import Change, Draft
 from core.errors import Invalid
 from core.models import Site
 from core.text import brief, counted
-from nodes.models import Sighting
+from nodes.models import Pool, Sighting
 from nodes.platforms import Members, Resize
+from nodes.specs import PoolSpec
 from platforms.openstack import discovery, insight, isolation, marks, server_groups
 from platforms.openstack.projects import Project
 
 
-def review(change: Change, resize: Resize, draft: Draft, aggregate: str) -> None:
+def review(change: Change[Pool], resize: Resize, draft: Draft, aggregate: str) -> None:
     pool = change.record
     if change.before and change.after and change.alters("aggregate"):
         raise Invalid({"aggregate": ["This can't change. Remove the pool, and ask for another."]})
@@ -53,7 +54,7 @@ def _servers(project: Project, hosts: list[Sighting], counts: Callable[[str], bo
     return +Counter(by_host)
 
 
-def _gpus(change: Change, draft: Draft, hosts: list[Sighting]) -> None:
+def _gpus(change: Change[Pool], draft: Draft, hosts: list[Sighting]) -> None:
     target = change.record.target
     abilities = insight.abilities(target, [host.node_id for host in hosts])
     if unserved := [host.name for host in hosts if host.node.gpus and not abilities[host.node_id].aliases]:
@@ -68,13 +69,15 @@ def _gpus(change: Change, draft: Draft, hosts: list[Sighting]) -> None:
             draft.warn(change, f"The scheduler of {target.name} lacks {name}, so {consequence}.")
 
 
-def _aggregate(change: Change, draft: Draft, name: str, project_id: str, hosts: Collection[str]) -> None:
+def _aggregate(
+    change: Change[Pool], draft: Draft, name: str, project_id: str, hosts: Collection[str]
+) -> None:
     """An aggregate of the pool's name that is there already."""
     target = change.record.target
     found = discovery.surveyed_aggregate(target, name)
     if found is None or found["metadata"].get(marks.OWNER_KEY) == Site.get().installation:
         return
-    if not change.record.spec.get("adopt"):
+    if not PoolSpec.of(change.record).adopt:
         draft.warn(
             change, f"{target.name} has an aggregate {name}, so this will fail until an admin adopts it."
         )

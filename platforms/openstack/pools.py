@@ -3,10 +3,9 @@
 import shlex
 from collections.abc import Collection, Iterator
 
-from rest_framework import serializers
-
 from core import bulk
-from core.specs import ADVANCED, Values
+from core.fields import ADVANCED, Text
+from core.specs import Values
 from core.text import brief
 from core.wants import Want
 from nodes.models import Pool
@@ -21,7 +20,7 @@ from sync.steps import step
 
 
 class OpenStackPoolSpec(PoolSpec):
-    aggregate = serializers.CharField(
+    aggregate = Text(
         max_length=255, required=False, help_text="The aggregate's name, if not TENANT.POOL.", style=ADVANCED
     )
 
@@ -34,7 +33,7 @@ def stem(pool: Pool) -> str:
 
 
 def aggregate_name(pool: Pool) -> str:
-    return pool.spec.get("aggregate") or stem(pool)
+    return OpenStackPoolSpec.of(pool).aggregate or stem(pool)
 
 
 def render(pool: Pool, members: Members) -> Iterator[Want]:
@@ -59,7 +58,7 @@ def _resource(pool: Pool, type: str) -> Resource | None:
 
 
 def _aggregate(pool: Pool, members: Collection[Member], project: Project | None = None) -> Want:
-    found = pool.spec.get("adopt") and discovery.surveyed_aggregate(pool.target, aggregate_name(pool))
+    found = PoolSpec.of(pool).adopt and discovery.surveyed_aggregate(pool.target, aggregate_name(pool))
     fields: Values = {f"host:{member.name}": True for member in members} | {marks.POOL_KEY: stem(pool)}
     return Want(
         pool.target_id,
@@ -68,7 +67,7 @@ def _aggregate(pool: Pool, members: Collection[Member], project: Project | None 
         fields | ({marks.TENANT_KEY: project.want.remote_id} if project else {}),
         [project.want.ref] if project else [],
         [member.node_id for member in members],
-        adopt=pool.spec.get("adopt", False),
+        adopt=PoolSpec.of(pool).adopt,
         found=aggregate_fields(found) if found else None,
     )
 
@@ -101,7 +100,7 @@ def _flavors(pool: Pool, hosts: list[sizing.Host], project: Project, after: list
         fields: Values = {"vcpus": size.cpus, "ram": size.memory_gb * 1024, "disk": size.disk_gb}
         fields |= {f"spec:{key}": value for key, value in specs.items()} | {"project": project.want.remote_id}
         first = [*after, *deployed] if size.extra_specs else after
-        name, adopt = f"{stem(pool)}.{size.name}", pool.spec.get("adopt", False)
+        name, adopt = f"{stem(pool)}.{size.name}", PoolSpec.of(pool).adopt
         yield Want(pool.target_id, "flavor", name, fields, first, adopt=adopt)
 
 
@@ -118,7 +117,7 @@ def _drain(pool: Pool, leaving: list[Member], vacated: set[int], project: Projec
         after = [project.want.ref, *(want.ref for want in disabled)]
         yield Want(pool.target_id, "vacated-hosts", stem(pool), claims, after)
     if evicted := [member.name for member in leaving if member.evict and member.claim_id not in vacated]:
-        owner = ["--project", project.name, "--project-domain", pool.target.spec["domain"]]
+        owner = ["--project", project.name, "--project-domain", project.domain]
         lists = (
             ["openstack", "server", "list", *owner, "--host", host, "-f", "value", "-c", "ID"]
             for host in evicted

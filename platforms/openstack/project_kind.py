@@ -3,13 +3,12 @@
 import shlex
 from collections.abc import Iterator
 
-from rest_framework import serializers
-
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.fields import ADVANCED, Flag, Name, OptionalNumber, Text
 from core.kinds import Owner
 from core.models import Record
-from core.specs import ADVANCED, Name, Spec, Values
+from core.specs import Spec, Values
 from core.wants import Want
 from platforms.openstack import isolation
 from platforms.openstack.projects import LIMITS, Project
@@ -17,30 +16,23 @@ from sync.steps import step
 from tenants.records import RecordKind, Reference
 
 
-class Limit(serializers.IntegerField):
-    def __init__(self, **kwargs: str) -> None:
-        super().__init__(min_value=0, max_value=10**6, required=False, **kwargs)  # type: ignore[arg-type]
-
-
 class ProjectSpec(Spec):
     tenant = Reference("tenant")
     name = Name(required=False, help_text="Of this record. Left empty, it is the cloud's.", style=ADVANCED)
     target = Reference("target", ["openstack"])
-    cores = Limit(help_text="Beyond what the tenant's pools give. Empty is the cloud's default.")
-    memory_gib = Limit(label="Memory (GiB)")
-    instances = Limit(label="Servers")
-    network = serializers.BooleanField(default=True, help_text="Have the site set up a network for it.")
-    project = serializers.CharField(
+    cores = OptionalNumber(help_text="Beyond what the tenant's pools give. Empty is the cloud's default.")
+    memory_gib = OptionalNumber(label="Memory (GiB)")
+    instances = OptionalNumber(label="Servers")
+    network = Flag(default=True, help_text="Have the site set up a network for it.")
+    project = Text(
         max_length=64, required=False, help_text="Its name on the cloud, if not the tenant's.", style=ADVANCED
     )
-    adopt = serializers.BooleanField(
-        required=False, help_text="Take over a project that exists already.", style=ADVANCED
-    )
+    adopt = Flag(required=False, help_text="Take over a project that exists already.", style=ADVANCED)
 
     admin_only = {"adopt", "project"}
 
 
-class ProjectKind(RecordKind):
+class ProjectKind(RecordKind[Record]):
     """A project on an OpenStack cloud, or more quota for it, on the hosts that all projects share."""
 
     name, plural = "project", "projects"
@@ -56,7 +48,7 @@ class ProjectKind(RecordKind):
         values = super().clean(spec, values)
         return values | {"name": values.get("name") or values["target"]}
 
-    def saved(self, change: Change, draft: Draft) -> None:
+    def saved(self, change: Change[Record], draft: Draft) -> None:
         project = Project.of(change.record)
         neighbours = project.records().exclude(pk=change.record.pk)
         if twin := neighbours.filter(kind=self.name).first():
@@ -68,10 +60,10 @@ class ProjectKind(RecordKind):
         draft.touch(neighbours.values_list("pk", flat=True))
         project.review(change, draft)
 
-    def removing(self, change: Change, draft: Draft) -> None:
+    def removing(self, change: Change[Record], draft: Draft) -> None:
         Project.of(change.record).review_removal(change, draft)
 
-    def review(self, changes: list[Change], draft: Draft) -> None:
+    def review(self, changes: list[Change[Record]], draft: Draft) -> None:
         for change in changes:
             if change.after and any(change.alters(field) for _, field, _ in LIMITS):
                 project = Project.of(change.record)
@@ -88,7 +80,7 @@ class ProjectKind(RecordKind):
         if limits := {name: spec[field] * unit for name, field, unit in LIMITS if field in spec}:
             yield project.quota(limits)
         if spec["network"] and not project.adopted:
-            owner = shlex.join(["--project", project.name, "--project-domain", project.target.spec["domain"]])
+            owner = shlex.join(["--project", project.name, "--project-domain", project.domain])
             network, router = (shlex.quote(f"{project.name}-{part}") for part in ("network", "router"))
             yield step(
                 record,

@@ -1,7 +1,6 @@
 """A tenant has one project on a cloud. Every record that needs it wants it, so the first one makes it."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
 
 from django.db.models import QuerySet
 
@@ -11,7 +10,7 @@ from core.specs import Values
 from core.wants import Want
 from platforms.openstack import marks
 from platforms.openstack.resources.projects import at_least
-from platforms.openstack.target import roles
+from platforms.openstack.target import OpenStackSpec, roles
 from sync.models import Target
 from tenants import access
 from tenants.models import Membership
@@ -22,21 +21,23 @@ LIMITS = (("cores", "cores", 1), ("ram", "memory_gib", 1024), ("instances", "ins
 
 
 class Project:
-    def __init__(self, tenant: Any, target: Target) -> None:
+    def __init__(self, tenant: Record, target: Target) -> None:
         self.tenant, self.target = tenant, target
         self.record = self.records().filter(kind="project").first()
         self.spec: Values = self.record.spec if self.record else {}
         self.name: str = self.spec.get("project") or tenant.name
+        self.domain = OpenStackSpec.of(target).domain
         self.adopted = bool(self.spec.get("adopt"))
         self.want = Want(target.pk, "project", self.name, adopt=self.adopted)
 
     @classmethod
     def of(cls, record: Record) -> "Project":
+        assert record.tenant is not None
         return cls(record.tenant, Target.objects.get(name=record.spec["target"]))
 
     def records(self) -> QuerySet[Record]:
         """The tenant's records on the cloud, with those that are still being removed."""
-        return Record.objects.filter(kind__in=KINDS, tenant=self.tenant.pk, spec__target=self.target.name)
+        return Record.objects.filter(kind__in=KINDS, tenant=self.tenant.pk, uses=self.target)
 
     def surveyed(self) -> Values:
         """Its id and marks, if the last survey saw it."""
@@ -44,14 +45,14 @@ class Project:
 
     def accounts(self) -> list[tuple[str, str, str]]:
         """Who gets a role: "users" or "groups", the name, and the role."""
-        given, spec = roles(self.target), self.target.spec
-        if pattern := spec.get("groups"):
+        given, spec = roles(self.target), OpenStackSpec.of(self.target)
+        if pattern := spec.groups:
             names = {
                 role: pattern.format(tenant=self.tenant.name, role=role) for role in Membership.Role.values
             }
             return [("groups", name, given[role]) for role, name in names.items()]
         members = access.members(self.tenant).items()
-        return [("users", spec["users"].format(user=user), given[role]) for user, role in members]
+        return [("users", spec.users.format(user=user), given[role]) for user, role in members]
 
     def wants(self) -> Iterator[Want]:
         yield self.want

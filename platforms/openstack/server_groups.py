@@ -6,12 +6,13 @@ from rest_framework import serializers
 
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.fields import ADVANCED, Choice, Flag, Name, Number, OptionalNumber, Typed
 from core.kinds import Owner
 from core.models import Record
-from core.specs import ADVANCED, Name, Spec, Values
+from core.specs import Spec, Values
 from core.text import counted
 from core.wants import Want
-from nodes.models import Claim
+from nodes.models import Claim, Pool
 from platforms.openstack import affinity, machinesets
 from platforms.openstack.projects import Project
 from platforms.openstack.resources.projects import at_least
@@ -20,20 +21,23 @@ from sync.models import Resource
 from tenants.records import RecordKind, Reference
 
 
+class GroupId(Typed[str], serializers.UUIDField):
+    empty = str
+
+
 class ServerGroupSpec(Spec):
     tenant = Reference("tenant")
     name = Name(max_length=63)
     target = Reference("target", ["openstack"])
-    policy = serializers.ChoiceField(
+    policy = Choice(
         affinity.POLICIES, default="anti-affinity", help_text="A soft policy gives way when it can't be met."
     )
-    size = serializers.IntegerField(min_value=1, max_value=10**5, help_text="How many servers it will have.")
-    max_server_per_host = serializers.IntegerField(
+    size = Number(min_value=1, max_value=10**5, help_text="How many servers it will have.")
+    max_server_per_host = OptionalNumber(
         label="Most servers on a host",
         help_text="For anti-affinity. Empty is one.",
         min_value=1,
         max_value=10**5,
-        required=False,
         style=ADVANCED,
     )
     machineset = machinesets.MachineSetSpec(
@@ -42,10 +46,8 @@ class ServerGroupSpec(Spec):
         required=False,
         help_text="Of a running OpenShift cluster, whose new machines join.",
     )
-    adopt = serializers.BooleanField(
-        required=False, help_text="Take over a group that exists already.", style=ADVANCED
-    )
-    group_id = serializers.UUIDField(
+    adopt = Flag(required=False, help_text="Take over a group that exists already.", style=ADVANCED)
+    group_id = GroupId(
         required=False, help_text="Which group to adopt, if its name doesn't tell.", style=ADVANCED
     )
 
@@ -59,7 +61,7 @@ class ServerGroupSpec(Spec):
         return super().validate(values)
 
 
-class ServerGroupKind(RecordKind):
+class ServerGroupKind(RecordKind[Record]):
     """Keeps OpenStack servers, such as OpenShift's workers, on different hosts or on the same one."""
 
     name, plural = "server-group", "server-groups"
@@ -67,28 +69,28 @@ class ServerGroupKind(RecordKind):
     fixed_fields = ("target",)
     listed_fields = ("target", "policy", "size")
 
-    def saved(self, change: Change, draft: Draft) -> None:
+    def saved(self, change: Change[Record], draft: Draft) -> None:
         project, group = Project.of(change.record), _resource(change.record)
         is_ours = group is not None and group.written is not None
         for name in ("policy", "max_server_per_host", "group_id"):
             if is_ours and change.alters(name):
                 raise Invalid({name: ["Nova can't change a group. Ask for another, and remove this one."]})
-        if change.record.spec.get("adopt") and not is_ours:
+        if ServerGroupSpec.of(change.record).adopt and not is_ours:
             _check_adoption(project, change.record.spec)
         project.review(change, draft)
         machinesets.review(change, draft)
 
-    def removing(self, change: Change, draft: Draft) -> None:
+    def removing(self, change: Change[Record], draft: Draft) -> None:
         if servers_of(_resource(change.record)):
             draft.warn(change, f"The servers of {change.key} keep running, with no policy from then on.")
         machinesets.review(change, draft)
         Project.of(change.record).review_removal(change, draft)
 
-    def review(self, changes: list[Change], draft: Draft) -> None:
+    def review(self, changes: list[Change[Record]], draft: Draft) -> None:
         for change in changes:
             if change.after and any(map(change.alters, ("size", "policy", "max_server_per_host"))):
                 with change.blamed():
-                    if shortage := _shortage(Project.of(change.record), change.after):
+                    if shortage := _shortage(Project.of(change.record), ServerGroupSpec.of(change.after)):
                         raise Invalid({"size": [f"{shortage} Ask for more hosts, or for a soft policy."]})
 
     def render(self, record: Record) -> Iterator[Want]:
@@ -98,7 +100,7 @@ class ServerGroupKind(RecordKind):
             [f"portal::{roles(project.target)['member']}"]
         )  # a group is the token's project's
         yield project.quota(
-            {"server_groups": at_least(1), "server_group_members": at_least(record.spec["size"])}
+            {"server_groups": at_least(1), "server_group_members": at_least(ServerGroupSpec.of(record).size)}
         )
         yield (group := _group(record, project))
         yield from machinesets.wants(record, group)
@@ -133,7 +135,7 @@ def policy_of(group: Values) -> Values:
     return {"policy": group["policy"], "max_server_per_host": per_host and int(per_host)}
 
 
-def _shortage(project: Project, spec: Values) -> str:
+def _shortage(project: Project, spec: ServerGroupSpec) -> str:
     """Why a group can't be filled on the hosts that its project has, if it can't."""
     claims = Claim.objects.filter(state__in=Claim.WANTED)
     hosts, whose = (
@@ -144,23 +146,25 @@ def _shortage(project: Project, spec: Values) -> str:
         taken = claims.exclude(pool__tenant=None, pool__target=project.target).values("node")
         shared = project.target.sightings.filter(missing_since=None, healthy=True, facts__private=False)
         hosts, whose = shared.exclude(node__in=taken).count(), "the shared ones"
-    needed = affinity.hosts_needed(spec["policy"], spec["size"], spec.get("max_server_per_host"))
+    needed = affinity.hosts_needed(spec.policy, spec.size, spec.max_server_per_host)
     if needed <= hosts:
         return ""
-    return f"The group {spec['name']} needs {counted(needed, 'host')}, and the project has {hosts} ({whose})."
+    return f"The group {spec.name} needs {counted(needed, 'host')}, and the project has {hosts} ({whose})."
 
 
-def review_fewer_hosts(project: Project, change: Change, draft: Draft) -> None:
+def review_fewer_hosts(project: Project, change: Change[Pool], draft: Draft) -> None:
     for group in project.records().filter(kind="server-group", removed=False).order_by("name"):
-        if shortage := _shortage(project, group.spec):
+        if shortage := _shortage(project, ServerGroupSpec.of(group)):
             draft.warn(change, shortage)
 
 
 def _group(record: Record, project: Project) -> Want:
-    spec = record.spec
-    fields = {name: spec.get(name) for name in ("policy", "max_server_per_host")} | {
-        "id": spec.get("group_id")
+    spec = ServerGroupSpec.of(record)
+    fields = {
+        "policy": spec.policy,
+        "max_server_per_host": spec.max_server_per_host,
+        "id": spec.group_id or None,
     }
     after = [project.want.ref, project.roles(()).ref, project.quota({}).ref]
     key = f"{project.name}/{record.name}"
-    return Want(project.target.pk, "server-group", key, fields, after, adopt=spec.get("adopt", False))
+    return Want(project.target.pk, "server-group", key, fields, after, adopt=spec.adopt)

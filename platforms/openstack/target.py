@@ -1,27 +1,28 @@
 """A cloud as a target: its options, and how tenants' members map to its accounts."""
 
-from typing import Any
-
-from rest_framework import serializers
+from typing import Unpack
 
 from core.errors import Invalid
-from core.specs import ADVANCED, Spec
+from core.fields import ADVANCED, Choice, Given, Text, TextOptions
+from core.specs import Spec
 from nodes.specs import PlatformSpec
-from platforms.openstack import isolation
 from sync.models import Target
 from sync.specs import CredentialsFile
 
+FILTER = "AggregateMultiTenancyIsolation"
+OPTION = "limit_tenants_to_placement_aggregate"
+DECLARABLE = {"both": f"{FILTER} and {OPTION}", "filter": FILTER, "placement": OPTION, "none": "Neither"}
 DEFAULT_ROLES = {"owner": "member", "member": "member", "viewer": "reader"}
 
 
-class Pattern(serializers.CharField):
+class Pattern(Text):
     """A name with placeholders, each of which must appear."""
 
-    def __init__(self, *placeholders: str, **kwargs: Any) -> None:
-        super().__init__(max_length=100, style=ADVANCED, **kwargs)
+    def __init__(self, *placeholders: str, **options: Unpack[TextOptions]) -> None:
+        super().__init__(**options | {"max_length": 100, "style": ADVANCED})
         self.placeholders = placeholders
 
-    def to_internal_value(self, data: Any) -> str:
+    def to_internal_value(self, data: Given) -> str:
         rest = pattern = super().to_internal_value(data)
         for placeholder in self.placeholders:
             rest = rest.replace(placeholder, "")
@@ -31,9 +32,9 @@ class Pattern(serializers.CharField):
 
 
 class RolesSpec(Spec):
-    owner = serializers.CharField(max_length=255, required=False)
-    member = serializers.CharField(max_length=255, required=False)
-    viewer = serializers.CharField(max_length=255, required=False)
+    owner = Text(max_length=255, required=False)
+    member = Text(max_length=255, required=False)
+    viewer = Text(max_length=255, required=False)
 
     def validate(self, roles: dict[str, str]) -> dict[str, str]:
         if "admin" in map(str.lower, roles.values()):
@@ -43,19 +44,19 @@ class RolesSpec(Spec):
 
 class OpenStackSpec(PlatformSpec):
     credentials = CredentialsFile(help_text="A clouds.yaml in the credentials folder.")
-    cloud = serializers.CharField(
+    cloud = Text(
         max_length=100, required=False, allow_blank=True, help_text="Which cloud, if the file has several."
     )
-    isolation = serializers.ChoiceField(
-        list(isolation.DECLARABLE.items()),
+    isolation = Choice(
+        list(DECLARABLE.items()),
         required=False,
         allow_blank=True,
         help_text="What the scheduler has switched on, if you set that outside Tenantry.",
     )
-    domain = serializers.CharField(
+    domain = Text(
         max_length=64, default="Default", help_text="The domain of tenants' projects.", style=ADVANCED
     )
-    user_domain = serializers.CharField(
+    user_domain = Text(
         max_length=64, default="Default", help_text="The domain of members' accounts.", style=ADVANCED
     )
     users = Pattern("{user}", default="{user}", help_text="A member's account, such as {user}@example.org.")

@@ -1,16 +1,16 @@
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from core.api import ListingEndpoint
+from core.fields import Text
 from core.specs import Spec
 from portal.accounts import actions
 
 
 class Offboarding(Spec):
-    username = serializers.CharField(max_length=150, help_text="Of an account, or of a member without one.")
+    username = Text(max_length=150, help_text="Of an account, or of a member without one.")
 
 
 class UserActions(ListingEndpoint):

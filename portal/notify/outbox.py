@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from core.models import Event, Record, Site
 from portal.notify import audience, emails, webhooks
+from portal.notify.kinds import WebhookSpec
 from portal.notify.models import Cursor, Delivery, Undelivered
 from sync.leases import Held
 
@@ -50,7 +51,7 @@ def _news(cursor: Cursor) -> list[Event]:
 
 def _deliveries(event: Event, hooks: list[Record]) -> Iterator[Delivery]:
     for hook in hooks:
-        if any(fnmatchcase(event.action, pattern) for pattern in hook.spec["events"]):
+        if any(fnmatchcase(event.action, pattern) for pattern in WebhookSpec.of(hook).events):
             yield Delivery(event=event, webhook=hook, recipient=hook.name)
     if settings.SENDS_EMAIL:
         yield from (Delivery(event=event, recipient=address) for address in audience.addresses_for(event))

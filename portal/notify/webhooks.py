@@ -13,6 +13,7 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError
 
 from core.models import Event, Record, Site
 from portal.notify import addresses
+from portal.notify.kinds import WebhookSpec
 from portal.notify.models import Undelivered
 
 TIMEOUT = 10
@@ -37,9 +38,9 @@ def send(webhook: Record, event: Event) -> str:
         "User-Agent": "Tenantry",
         "webhook-id": message_id,
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": _signer(webhook.spec["key"]).sign(message_id, now, body),
+        "webhook-signature": _signer(WebhookSpec.of(webhook).key).sign(message_id, now, body),
     }
-    status = _post(webhook.spec["url"], headers, body)
+    status = _post(WebhookSpec.of(webhook).url, headers, body)
     if status >= 300:
         raise Undelivered(f"It answered {status}.", final=status < 500 and status not in WORTH_RETRYING)
     return f"It answered {status}."

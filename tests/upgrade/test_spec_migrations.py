@@ -10,9 +10,10 @@ from approvals.models import Request, Revision
 from approvals.spec_migrations import AddSpecField, AlterSpecField, RemoveSpecField, RenameSpecField
 from approvals.spec_migrations.missing import missing_operations, schema_after
 from core.errors import Conflict
+from core.fields import Name
 from core.kinds import kinds
 from core.models import Event
-from core.specs import Name, Spec
+from core.specs import Spec
 from tenants.kinds import QuotaSpec, TenantSpec
 from tests.fixtures.toy import System, pool
 

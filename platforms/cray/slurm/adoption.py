@@ -4,9 +4,11 @@ from core.specs import Values
 from nodes.models import Pool
 from platforms.cray.adoption import Adoption
 from platforms.cray.layout import SLURM, layout_of
-from platforms.cray.slurm.allotments import ADDRESS_FIELDS, VNI_FIELD
+from platforms.cray.slurm.allotments import VNI_FIELD
 from platforms.cray.slurm.cluster_object import IDENTITY
 from platforms.cray.slurm.models import Cluster
+from platforms.cray.slurm.specs import ADDRESS_FIELDS, ClusterSpec
+from platforms.cray.specs import CrayPoolSpec
 from sync.models import Target
 
 
@@ -29,16 +31,16 @@ def add_cluster(gathered: Adoption, pool: Pool, key: str, found: Values) -> None
             )
     if lacking := [field for field in ADDRESS_FIELDS if field not in found]:
         raise ValueError(f"The SlurmCluster {name} has no {lacking[0]}.")
-    spec = {
+    spec: Values = {
         "kind": "slurm-cluster",
-        "tenant": pool.spec.get("tenant"),
+        "tenant": CrayPoolSpec.of(pool).tenant or None,
         "name": name,
-        "pool": pool.spec["name"],
+        "pool": CrayPoolSpec.of(pool).name,
     }
     spec["settings"] = {path: value for path, value in found.items() if path not in IDENTITY}
     spec["adopt"] = True
     if own := own_cluster(gathered, pool, name):
-        spec["settings"] = own.spec.get("settings", {}) | spec["settings"]
+        spec["settings"] = ClusterSpec.of(own).settings | spec["settings"]
     else:
         spec["addresses"] = [found[field] for field in ADDRESS_FIELDS]
         spec["set_up_by_hand"] = key in gathered.fact("slurm-clusters")

@@ -8,8 +8,9 @@ from core.errors import Invalid
 from core.specs import Values
 from platforms.cray.slurm import ranges
 from platforms.cray.slurm.models import Allotment, Cluster
+from platforms.cray.slurm.specs import ADDRESS_FIELDS, ClusterSpec
+from platforms.cray.specs import HsmSpec
 
-ADDRESS_FIELDS = ("slurmctld.ip", "slurmctld.backupIP", "slurmdbd.ip", "slurmdbd.backupIP")
 VNI_FIELD = "config.vniRange"
 Sort = Allotment.Sort
 
@@ -25,14 +26,14 @@ def _addresses(cluster: Cluster, in_use: list[str | None]) -> list[str]:
     target = cluster.pool.target
     numbers = Allotment.objects.filter(target=target, sort=Sort.ADDRESS).values_list("number", flat=True)
     taken = [range(number, number + 1) for number in numbers]
-    for text in filter(None, [target.spec.get("slurm_excluded"), *in_use]):
+    for text in filter(None, [HsmSpec.of(target).slurm_excluded, *in_use]):
         with suppress(ValueError):  # a stranger's field may hold anything
             taken += ranges.parse_addresses(text)
-    if given := cluster.spec.get("addresses"):
+    if given := ClusterSpec.of(cluster).addresses:
         if clashing := [one for one in given if any(int(IPv4Address(one)) in span for span in taken)]:
             raise Invalid({"addresses": [f"In use or excluded: {', '.join(clashing)}."]})
         return given
-    offered = ranges.parse_addresses(target.spec.get("slurm_addresses", ""))
+    offered = ranges.parse_addresses(HsmSpec.of(target).slurm_addresses)
     free = ranges.free_addresses(offered, taken, len(ADDRESS_FIELDS))
     if len(free) < len(ADDRESS_FIELDS):
         lack = f"A cluster needs 4 addresses, and {target.name} has {len(free)} free."
@@ -43,18 +44,18 @@ def _addresses(cluster: Cluster, in_use: list[str | None]) -> list[str]:
 def _vnis(cluster: Cluster, in_use: list[str | None]) -> range:
     target = cluster.pool.target
     taken = list(Allotment.objects.filter(target=target).blocks().values())
-    for text in filter(None, [target.spec.get("slurm_excluded_vnis"), *in_use]):
+    for text in filter(None, [HsmSpec.of(target).slurm_excluded_vnis, *in_use]):
         with suppress(ValueError):
             taken += ranges.parse_vnis(text)
-    if given := cluster.spec.get("vnis"):
+    if given := ClusterSpec.of(cluster).vnis:
         (block,) = ranges.parse_vnis(given)
         if list(ranges.gaps([block], taken)) != [block]:
             raise Invalid({"vnis": [f"Some of {given} are in use or excluded."]})
         return block
-    if "slurm_vnis" not in target.spec or not cluster.is_set_up_here:
+    if not HsmSpec.of(target).slurm_vnis or not cluster.is_set_up_here:
         return range(0)
-    size = target.spec["slurm_vnis_each"]
-    if free := ranges.free_vnis(ranges.parse_vnis(target.spec["slurm_vnis"]), taken, size):
+    size = HsmSpec.of(target).slurm_vnis_each
+    if free := ranges.free_vnis(ranges.parse_vnis(HsmSpec.of(target).slurm_vnis), taken, size):
         return free
     lack = f"{target.name} has no free block of {size:,} VNIs."
     raise Invalid({"pool": [f"{lack} An admin can add some to its slurm_vnis."]})

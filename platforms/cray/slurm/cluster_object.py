@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
+from core.fields import Given
 from core.specs import Values
 from platforms.cray.slurm import ranges, values
-from platforms.cray.slurm.allotments import ADDRESS_FIELDS, VNI_FIELD
+from platforms.cray.slurm.allotments import VNI_FIELD
 from platforms.cray.slurm.commands import DAEMONS
+from platforms.cray.slurm.specs import ADDRESS_FIELDS
+from platforms.cray.specs import HsmSpec
 from platforms.cray.survey import foreign_objects
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.client.terms import Object, api_path
 from platforms.kubernetes.objects import ObjectType, key_of
 from sync.drivers.errors import Cause, TargetError
@@ -35,7 +38,7 @@ def settings_in(spec: Object) -> Values:
 
 def find_clusters(target: Target) -> Values:
     try:
-        documents = foreign_objects(target, ClusterObject.name, CLUSTERS) if "tapms" in target.spec else []
+        documents = foreign_objects(target, ClusterObject.name, CLUSTERS) if HsmSpec.of(target).tapms else []
     except TargetError as error:
         if error.cause is not Cause.MISSING:  # a system may have TAPMS and no Slurm operator
             raise
@@ -73,13 +76,13 @@ class ClusterObject(ObjectType):
     def field_path(self, name: str) -> str:
         return f"spec.{name}"
 
-    def same(self, name: str, wanted: Any, found: Any) -> bool:
+    def same(self, name: str, wanted: Given, found: Given) -> bool:
         return wanted == found or (type(found) is int and wanted == str(found))  # a quantity may be either
 
     def disruptive(self, edit: Edit) -> bool:
         return edit.action == "update" and bool(edit.changes)
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         found = super().read(session, resources)
         namespaces = {key.partition("/")[0] for key in found}
         path = api_path("apps/v1", "deployments", next(iter(namespaces)) if len(namespaces) == 1 else "")
@@ -96,11 +99,11 @@ class ClusterObject(ObjectType):
                 )
         return found
 
-    def write(self, session: Session, edit: Edit) -> None:
+    def write(self, session: Session[Client], edit: Edit) -> None:
         """Returns nothing, so that the Deployments are read before the cluster counts as live."""
         super().write(session, edit)
 
-    def create(self, session: Session, resource: Resource, document: Object) -> Object:
+    def create(self, session: Session[Client], resource: Resource, document: Object) -> Object:
         """Someone may have made a cluster by hand since the survey that the addresses were chosen by."""
         ours = values.flattened(document["spec"])
         for other in session.client.each(CLUSTERS):

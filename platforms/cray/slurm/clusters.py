@@ -2,70 +2,27 @@
 
 from collections.abc import Iterator
 
-from rest_framework import serializers
-
 from core.changes import Change, Draft
 from core.errors import Invalid
 from core.kinds import Owner
 from core.models import Record
-from core.specs import ADVANCED, Name, Spec, Values
+from core.specs import Spec, Values
 from core.wants import Want
 from nodes.models import Pool
 from platforms.cray.layout import SLURM, layout_of
 from platforms.cray.releases import RELEASES
-from platforms.cray.slurm import allotments, profiles, ranges, values, wants
+from platforms.cray.slurm import allotments, profiles, values, wants
 from platforms.cray.slurm.defaults import defaults
 from platforms.cray.slurm.models import Cluster
-from platforms.cray.slurm.specs import Ranges, Settings
-from tenants.records import RecordKind, Reference
+from platforms.cray.slurm.profiles import ProfileSpec
+from platforms.cray.slurm.specs import ClusterSpec
+from platforms.cray.specs import HsmSpec
+from tenants.records import RecordKind
 
 ANSIBLE_GROUPS = {"all", "ungrouped"}
-LONGEST_NAME = 14  # the operator adds "-slurmdb", and that may have 22 characters
 
 
-class ClusterSpec(Spec):
-    tenant = Reference("tenant")
-    name = Name(
-        max_length=LONGEST_NAME, help_text=f"Slurm's name for it, of at most {LONGEST_NAME} characters."
-    )
-    pool = Reference("pool", help_text="Its nodes: a pool on a Cray system with TAPMS.")
-    profile = Reference("slurm-profile", required=False, help_text="Images, storage and other settings.")
-    revision = serializers.IntegerField(
-        min_value=1,
-        max_value=10**6,
-        required=False,
-        help_text="Of the profile. A new cluster gets the latest, and keeps it.",
-        style=ADVANCED,
-    )
-    settings = Settings("Overrides, of what the profile allows, such as pxc.data.storage.", style=ADVANCED)
-    addresses = serializers.ListField(
-        child=serializers.IPAddressField(protocol="IPv4"),
-        required=False,
-        help_text="To choose them: slurmctld, its backup, slurmdbd, its backup.",
-        style=ADVANCED,
-    )
-    vnis = Ranges(ranges.parse_vnis, label="VNIs", help_text="To choose the block.", style=ADVANCED)
-    set_up_by_hand = serializers.BooleanField(
-        required=False, help_text="Commit no Ansible variables, and list no first steps.", style=ADVANCED
-    )
-    adopt = serializers.BooleanField(
-        required=False, help_text="Take over a SlurmCluster that exists already.", style=ADVANCED
-    )
-
-    admin_only = {"adopt", "addresses", "vnis", "set_up_by_hand"}
-
-    def validate_addresses(self, addresses: list[str]) -> list[str]:
-        if not len(set(addresses)) == len(addresses) == len(allotments.ADDRESS_FIELDS):
-            raise Invalid("Give four different addresses.")
-        return addresses
-
-    def validate_vnis(self, vnis: str) -> str:
-        if len(ranges.parts(vnis)) != 1:
-            raise Invalid("Give one range.")
-        return vnis
-
-
-class ClusterKind(RecordKind):
+class ClusterKind(RecordKind[Cluster]):
     """A Slurm cluster of the tenant's own, on a pool of Cray nodes."""
 
     name, plural = "slurm-cluster", "slurm-clusters"
@@ -80,28 +37,28 @@ class ClusterKind(RecordKind):
             before = {name: value for name, value in before.items() if name != "revision"}
         return super().merge(spec, before, given)
 
-    def put(self, changes: list[Change], draft: Draft) -> None:
+    def put(self, changes: list[Change[Cluster]], draft: Draft) -> None:
         for change in changes:
             _pin_profile(change.before, change.after or {})
         # Those that bring their addresses go first, or the others might be given the same.
         super().put(sorted(changes, key=lambda change: "addresses" not in (change.after or {})), draft)
 
-    def columns(self, change: Change) -> Values:
-        spec = change.after or {}
+    def columns(self, change: Change[Cluster]) -> Values:
+        spec = ClusterSpec.of(change.after)
         if change.before:
             return {}
-        pool = Pool.objects.get(tenant=change.tenant, name=spec["pool"])
+        pool = Pool.objects.get(tenant=change.tenant, name=spec.pool)
         _check_pool(pool)
         # An adopted cluster has its own settings, and no others.
-        base = {} if spec.get("adopt") and "profile" not in spec else _base(spec, pool)
+        base = {} if spec.adopt and not spec.profile else _base(spec, pool)
         return {"pool": pool, "base": base, "first_turn": wants.turnover(pool)}
 
-    def saved(self, change: Change, draft: Draft) -> None:
+    def saved(self, change: Change[Cluster], draft: Draft) -> None:
         (_edit if change.before else _start)(change, draft)
         _check_settings(change, draft)
         draft.touch([change.record.pool_id])
 
-    def removing(self, change: Change, draft: Draft) -> None:
+    def removing(self, change: Change[Cluster], draft: Draft) -> None:
         cluster = change.record
         draft.danger(
             change,
@@ -135,10 +92,10 @@ def _pin_profile(before: Values | None, spec: Values) -> None:
         spec.pop("revision", None)
 
 
-def _base(spec: Values, pool: Pool) -> Values:
-    base = defaults(RELEASES[pool.target.spec["csm"]])
-    if profile := _profile(spec.get("profile")):
-        if not (revision := profile.revisions.filter(number=spec["revision"]).first()):
+def _base(spec: ClusterSpec, pool: Pool) -> Values:
+    base = defaults(RELEASES[HsmSpec.of(pool.target).csm])
+    if profile := _profile(spec.profile):
+        if not (revision := profile.revisions.filter(number=spec.revision or 0).first()):
             raise Invalid(
                 {"revision": [f"The latest revision of {profile.name} is {profiles.latest(profile)}."]}
             )
@@ -161,15 +118,15 @@ def _check_pool(pool: Pool) -> None:
         raise Invalid({"pool": [f"A pool has one cluster, and this one has {rival.name}{state}."]})
 
 
-def _check_settings(change: Change, draft: Draft) -> None:
+def _check_settings(change: Change[Cluster], draft: Draft) -> None:
     cluster = change.record
-    if not (cluster.spec.get("adopt") and draft.requester.is_admin):
-        profile = _profile(cluster.spec.get("profile"))
-        allowed = profile.spec["overridable"] if profile else profiles.OVERRIDABLE
-        had = (change.before or {}).get("settings", {})
+    if not (ClusterSpec.of(cluster).adopt and draft.requester.is_admin):
+        profile = _profile(ClusterSpec.of(cluster).profile)
+        allowed = ProfileSpec.of(profile).overridable if profile else profiles.OVERRIDABLE
+        had = ClusterSpec.of(change.before).settings
         changed = [
             path
-            for path, value in cluster.spec.get("settings", {}).items()
+            for path, value in ClusterSpec.of(cluster).settings.items()
             if (path, value) not in had.items()
         ]
         if barred := [path for path in changed if not values.covers(allowed, path)]:
@@ -183,10 +140,10 @@ def _check_settings(change: Change, draft: Draft) -> None:
         raise Invalid({"profile": ["Nothing says which slurmctld.image to run. Pick a profile."]})
 
 
-def _start(change: Change, draft: Draft) -> None:
+def _start(change: Change[Cluster], draft: Draft) -> None:
     cluster = change.record
     strangers = dict(cluster.pool.target.fact("slurm-clusters", {}))
-    itself = strangers.pop(wants.key(cluster), None) if cluster.spec.get("adopt") else None
+    itself = strangers.pop(wants.key(cluster), None) if ClusterSpec.of(cluster).adopt else None
     if itself is None and (name := wants.stranger_on(cluster.pool)):
         raise Invalid({"pool": [f"The pool has the SlurmCluster {name} already. An admin can adopt it."]})
     allotments.allot(cluster, list(strangers.values()))
@@ -196,11 +153,11 @@ def _start(change: Change, draft: Draft) -> None:
         _warn_of_restart(change, itself, wants.fields(cluster), draft)
 
 
-def _edit(change: Change, draft: Draft) -> None:
+def _edit(change: Change[Cluster], draft: Draft) -> None:
     cluster = change.record
-    old = values.overlaid(cluster.base, (change.before or {}).get("settings", {}))
+    old = values.overlaid(cluster.base, ClusterSpec.of(change.before).settings)
     if change.alters("profile") or change.alters("revision"):
-        cluster.base = _base(cluster.spec, cluster.pool)
+        cluster.base = _base(ClusterSpec.of(cluster), cluster.pool)
         cluster.save()
     new = cluster.settings
     for path in old.keys() & new.keys():
@@ -209,7 +166,7 @@ def _edit(change: Change, draft: Draft) -> None:
     _warn_of_restart(change, old, dict.fromkeys(old) | new, draft)
 
 
-def _warn_of_restart(change: Change, old: Values, new: Values, draft: Draft) -> None:
+def _warn_of_restart(change: Change[Cluster], old: Values, new: Values, draft: Draft) -> None:
     if moved := sorted(path for path, value in new.items() if old.get(path) != value):
         draft.warn(
             change, f"Slurm {change.record.name} restarts the pods that these concern: {', '.join(moved)}."

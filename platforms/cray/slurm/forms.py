@@ -8,8 +8,9 @@ from core.errors import Invalid, explain
 from core.models import Record, User
 from core.specs import Values
 from nodes.models import Pool
-from platforms.cray.slurm.clusters import LONGEST_NAME
 from platforms.cray.slurm.profiles import DEFAULT
+from platforms.cray.slurm.specs import LONGEST_NAME
+from platforms.cray.specs import HsmSpec
 from sync.models import Target
 from tenants import access
 from tenants.models import Tenant
@@ -27,8 +28,8 @@ FIELDS = {
 
 
 def systems() -> list[str]:
-    ready = Target.objects.filter(type="hsm", removed=False, spec__has_keys=["tapms", "slurm_addresses"])
-    return list(ready.order_by("name").values_list("name", flat=True))
+    specs = map(HsmSpec.of, Target.objects.filter(type="hsm", removed=False).order_by("name"))
+    return [spec.name for spec in specs if spec.tapms and spec.slurm_addresses]
 
 
 class QuickForm(forms.Form):

@@ -10,7 +10,9 @@ from nodes.models import Pool
 from platforms.cray.layout import SLURM, Layout, layout_of
 from platforms.cray.releases import RELEASES, Release
 from platforms.cray.slurm.ranges import format_vnis
+from platforms.cray.slurm.specs import ClusterSpec
 from platforms.cray.slurm.values import Values, overlaid
+from platforms.cray.specs import HsmSpec
 from sync.models import Target
 
 
@@ -47,15 +49,15 @@ class Cluster(Record):
 
     @property
     def release(self) -> Release:
-        return RELEASES[self.pool.target.spec["csm"]]
+        return RELEASES[HsmSpec.of(self.pool.target).csm]
 
     @property
     def is_set_up_here(self) -> bool:
-        return not self.spec.get("set_up_by_hand")
+        return not ClusterSpec.of(self).set_up_by_hand
 
     @property
     def settings(self) -> Values:
-        return overlaid(self.base, self.spec.get("settings", {}))
+        return overlaid(self.base, ClusterSpec.of(self).settings)
 
     @property
     def addresses(self) -> list[str]:

@@ -15,6 +15,7 @@ from platforms.cray.slurm.cluster_object import ClusterObject
 from platforms.cray.slurm.commands import DAEMONS
 from platforms.cray.slurm.forms import QuickForm, at_fields, specs_for, systems
 from platforms.cray.slurm.models import Cluster
+from platforms.cray.slurm.specs import ClusterSpec
 from platforms.cray.tenants import wanted_by
 from sync.views import visible_records
 
@@ -41,7 +42,7 @@ def upgrade(request: Visit, pk: int) -> HttpResponseBase:
         raise Conflict(f"{cluster.name} has the latest revision of its profile.")
     spec = {
         "kind": cluster.kind,
-        "tenant": cluster.spec["tenant"],
+        "tenant": ClusterSpec.of(cluster).tenant,
         "name": cluster.name,
         "revision": revision,
     }
@@ -50,7 +51,8 @@ def upgrade(request: Visit, pk: int) -> HttpResponseBase:
         f"Upgrade {cluster.name}",
         lambda: actions.file([spec], f"Upgrade to revision {revision}.", actor=request.user),
         button="Send request",
-        text=f"Asks for revision {revision} of {cluster.spec['profile']}. The plan shows what restarts.",
+        text=f"Asks for revision {revision} of {ClusterSpec.of(cluster).profile}. "
+        "The plan shows what restarts.",
     )
 
 
@@ -71,7 +73,8 @@ links = [
 
 def newer_revision(cluster: Record) -> int | None:
     profile = cluster.uses.filter(kind="slurm-profile").first()
-    return number if profile and (number := profiles.latest(profile)) > cluster.spec["revision"] else None
+    latest = profiles.latest(profile) if profile else 0
+    return latest if latest > (ClusterSpec.of(cluster).revision or 0) else None
 
 
 @pages.buttons("slurm-cluster")

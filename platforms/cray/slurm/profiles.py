@@ -1,12 +1,12 @@
 """Named settings that admins keep and clusters pick."""
 
 from django.db.models import Max
-from rest_framework import serializers
 
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.fields import ListOf, Name, Text
 from core.models import Record
-from core.specs import Name, Spec
+from core.specs import Spec
 from core.text import counted
 from platforms.cray.slurm import values
 from platforms.cray.slurm.models import Revision
@@ -19,14 +19,12 @@ OVERRIDABLE = ["pxc.data.storage", "pxc.backup.data.storage", "pxc.backup.schedu
 
 class ProfileSpec(Spec):
     name = Name(help_text=f"A profile named {DEFAULT} is for new clusters that name none.")
-    description = serializers.CharField(
-        max_length=200, required=False, allow_blank=True, help_text="What it is for."
-    )
+    description = Text(max_length=200, required=False, allow_blank=True, help_text="What it is for.")
     settings = Settings(
-        "What differs from HPE's documented values, such as slurmctld.image. Empty leaves one out."
+        help_text="What differs from HPE's documented values, such as slurmctld.image. Empty leaves one out."
     )
-    overridable = serializers.ListField(
-        child=serializers.CharField(max_length=100),
+    overridable = ListOf(
+        Text(max_length=100),
         max_length=200,
         default=OVERRIDABLE,
         help_text="Settings that a request may override, or whole branches such as pxc.backup.",
@@ -43,7 +41,7 @@ def latest(profile: Record) -> int:
     return profile.revisions.aggregate(number=Max("number"))["number"] or 0
 
 
-class ProfileKind(RecordKind):
+class ProfileKind(RecordKind[Record]):
     """Images, probes, database, storage, backup and proxy settings that Slurm clusters can pick."""
 
     name, plural = "slurm-profile", "slurm-profiles"
@@ -52,12 +50,12 @@ class ProfileKind(RecordKind):
     public_fields = ("name", "description", "settings", "overridable")
     listed_fields = ("description",)
 
-    def saved(self, change: Change, draft: Draft) -> None:
+    def saved(self, change: Change[Record], draft: Draft) -> None:
         profile = change.record
         if change.before and not change.alters("settings"):
             return
         number = latest(profile) + 1
-        Revision.objects.create(profile=profile, number=number, settings=profile.spec.get("settings", {}))
+        Revision.objects.create(profile=profile, number=number, settings=ProfileSpec.of(profile).settings)
         if users := profile.used_by.count():
             behind = counted(users, "cluster")
             draft.say(

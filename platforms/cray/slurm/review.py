@@ -2,13 +2,15 @@
 
 from core.changes import Change, Draft
 from core.errors import Invalid
+from nodes.models import Pool
 from nodes.platforms import Resize
 from platforms.cray.layout import SLURM, layout_of
 from platforms.cray.slurm import wants
 from platforms.cray.slurm.models import Cluster
+from sync.models import Target
 
 
-def review_system(change: Change, draft: Draft) -> None:
+def review_system(change: Change[Target], draft: Draft) -> None:
     spec = change.record.spec
     for offered, excluded, what in (
         ("slurm_addresses", "slurm_excluded", "addresses"),
@@ -22,7 +24,7 @@ def review_system(change: Change, draft: Draft) -> None:
     draft.touch(Cluster.objects.filter(pool__target=change.record).values_list("pk", flat=True))
 
 
-def review_pool(change: Change, resize: Resize, draft: Draft) -> None:
+def review_pool(change: Change[Pool], resize: Resize, draft: Draft) -> None:
     if change.remove or not (cluster := wants.cluster_on(change.record)):
         return
     if (layout := layout_of(change.record)) and SLURM not in layout.children:

@@ -11,7 +11,9 @@ from nodes.platforms import Member, Members
 from platforms.cray.discovery import APPLICATION
 from platforms.cray.slurm import commands
 from platforms.cray.slurm.models import Cluster
+from platforms.cray.specs import HsmSpec
 from platforms.cray.tenants import drain_step, occasion
+from platforms.git.specs import GitSpec
 from sync.steps import step
 from tenants import access
 
@@ -125,7 +127,7 @@ class Steps:
             instructions += (
                 " Only then clear the nodes' BOS state, which shuts them down for their next tenant."
             )
-        if not (self.cluster.is_set_up_here and "vcs" in self.target.spec):
+        if not (self.cluster.is_set_up_here and HsmSpec.of(self.target).vcs):
             instructions += f" Take its keys out of group_vars in {self._repository()}."
         instructions += " Slurm is deleted when you confirm."
         return self._step(FINAL_DRAIN, f"Drain Slurm {self.name}", instructions, lines, ())
@@ -147,6 +149,7 @@ class Steps:
         return f"{self.cluster.layout.name}-{sort}"
 
     def _repository(self) -> str:
-        if "vcs" in self.target.spec:
-            return self.target.linked("vcs").spec["url"].rstrip("/").rpartition("/")[2].removesuffix(".git")
+        if HsmSpec.of(self.target).vcs:
+            url = GitSpec.of(self.target.linked("vcs")).url
+            return url.rstrip("/").rpartition("/")[2].removesuffix(".git")
         return "uss-config-management" if self.cluster.release.uses_uss else "slurm-config-management"

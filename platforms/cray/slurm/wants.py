@@ -10,10 +10,12 @@ from nodes.models import Claim, Pool
 from nodes.platforms import Member, Members
 from platforms.cray import tenants
 from platforms.cray.layout import layout_of
-from platforms.cray.slurm.allotments import ADDRESS_FIELDS, VNI_FIELD
+from platforms.cray.slurm.allotments import VNI_FIELD
 from platforms.cray.slurm.cluster_object import ClusterObject
 from platforms.cray.slurm.models import Cluster
+from platforms.cray.slurm.specs import ADDRESS_FIELDS, ClusterSpec
 from platforms.cray.slurm.steps import FINAL_DRAIN, Steps
+from platforms.cray.specs import HsmSpec
 from sync.steps import confirmed
 
 # Each claim counts once when its node joins, and again when it has left.
@@ -84,10 +86,10 @@ def render(cluster: Cluster) -> Iterator[Want]:
         return
     deployed = tenants.deployed(pool, cluster.layout)
     slurm = Want(pool.target.linked("tapms").pk, ClusterObject.name, key(cluster), fields(cluster), deployed)
-    if cluster.spec.get("adopt"):
+    if ClusterSpec.of(cluster).adopt:
         slurm.adopt, slurm.found = True, pool.target.fact("slurm-clusters", {}).get(slurm.key)
     files = []
-    if cluster.is_set_up_here and "vcs" in pool.target.spec:
+    if cluster.is_set_up_here and HsmSpec.of(pool.target).vcs:
         vcs = pool.target.linked("vcs").pk
         files = [
             Want(vcs, "yaml-file", path, variables(cluster), deployed) for path in variable_files(cluster)

@@ -5,14 +5,15 @@ import io
 from core import yamlio
 from core.wants import Fields
 from platforms.kubernetes import fields
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.objects import ObjectType
 from sync.models import Resource
-from sync.types import Edit, Observed, Session
+from sync.types import Edit, Observed, Session, Sort
 
 
 class Setting(ObjectType):
-    whole = False
+    sort = Sort.SHARED
 
     def disruptive(self, edit: Edit) -> bool:
         return True
@@ -52,7 +53,7 @@ class Monitoring(Setting):
 
     name = kind = "ConfigMap"
     api_version, plural = "v1", "configmaps"
-    creates = True
+    sort = Sort.SHARED_OR_MADE
 
     def observe(self, resource: Resource, document: Object) -> Observed:
         try:
@@ -83,12 +84,12 @@ class Monitoring(Setting):
         editor.dump(config, text)
         fields.put(document, CONFIG, text.getvalue() if config else None)
 
-    def create(self, session: Session, resource: Resource, document: Object) -> Object:
+    def create(self, session: Session[Client], resource: Resource, document: Object) -> Object:
         """By apply, since RBAC can limit that to one name."""
         fields.put(document, MADE_BY_US, "true")
         return session.client.apply(self.path(session, resource), document)
 
-    def write(self, session: Session, edit: Edit) -> Observed | None:
+    def write(self, session: Session[Client], edit: Edit) -> Observed | None:
         seen = super().write(session, edit)
         if seen and edit.mark is None and fields.get(seen.raw, MADE_BY_US) and not seen.raw.get("data"):
             session.client.delete(self.path(session, edit.resource), uid=seen.remote_id)

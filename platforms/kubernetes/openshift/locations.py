@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from core.specs import Values
 from platforms.kubernetes import fields
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.client.terms import Object, api_path
 from platforms.kubernetes.objects import key_of
 from platforms.kubernetes.openshift.components import (
@@ -59,17 +60,17 @@ LOKI_PARTS = (
 LOGGING = "openshift-logging"
 
 
-def _router(client: Any, target: Target) -> Iterator[Place]:
+def _router(client: Client, target: Target) -> Iterator[Place]:
     if (key := "openshift-ingress-operator/default") in _objects(client, target, Router):
         yield Place(Router.name, key, "spec.nodePlacement", "openshift-ingress/router-default-")
 
 
-def _registry(client: Any, target: Target) -> Iterator[Place]:
+def _registry(client: Client, target: Target) -> Iterator[Place]:
     if "cluster" in _objects(client, target, Registry):
         yield Place(Registry.name, "cluster", "spec", "openshift-image-registry/image-registry-")
 
 
-def _monitoring(client: Any, target: Target) -> Iterator[Place]:
+def _monitoring(client: Client, target: Target) -> Iterator[Place]:
     if not client.find(api_path("v1", "namespaces", name="openshift-monitoring")):
         return
     version = re.match(r"(\d+)\.(\d+)", target.fact("openshift", ""))
@@ -80,7 +81,7 @@ def _monitoring(client: Any, target: Target) -> Iterator[Place]:
             yield Place(Monitoring.name, key, component, f"openshift-monitoring/{pods}-")
 
 
-def _logging(client: Any, target: Target) -> Iterator[Place]:
+def _logging(client: Client, target: Target) -> Iterator[Place]:
     for key, instance in _objects(client, target, Logging).items():
         viewer = fields.get(instance, "spec.visualization") or {}
         collector = (
@@ -114,7 +115,7 @@ def _logging(client: Any, target: Target) -> Iterator[Place]:
             yield from (Place(Loki.name, key, f"spec.template.{part}", f"{key}-") for part in LOKI_PARTS)
 
 
-def _objects(client: Any, target: Target, type: type[Setting]) -> dict[str, Object]:
+def _objects(client: Client, target: Target, type: type[Setting]) -> dict[str, Object]:
     if type.api_version.partition("/")[0] not in target.fact("api_groups", ()):
         return {}
     try:
@@ -125,7 +126,7 @@ def _objects(client: Any, target: Target, type: type[Setting]) -> dict[str, Obje
         return {}
 
 
-COMPONENTS: dict[str, Callable[[Any, Target], Iterator[Place]]] = {
+COMPONENTS: dict[str, Callable[[Client, Target], Iterator[Place]]] = {
     "router": _router,
     "registry": _registry,
     "monitoring": _monitoring,
@@ -133,7 +134,7 @@ COMPONENTS: dict[str, Callable[[Any, Target], Iterator[Place]]] = {
 }
 
 
-def survey(target: Target, client: Any) -> Values:
+def survey(target: Target, client: Client) -> Values:
     """A component that is suddenly not found keeps its places: not seeing it is no reason to move it back."""
     found = {name: [list(place) for place in find(client, target)] for name, find in COMPONENTS.items()}
     return {"places": target.fact("places", {}) | {name: own for name, own in found.items() if own}}

@@ -7,32 +7,38 @@ from rest_framework import serializers
 from core import hostlist
 from core.changes import Change, Draft
 from core.errors import Invalid
+from core.fields import Name, Typed
 from core.models import Record
-from core.specs import Name, Spec, Values
+from core.specs import Spec, Values
 from core.text import brief, counted
 from core.wants import Fields, Want, ref
 from nodes.models import Claim, Pool, Sighting
 from platforms.kubernetes import labels, pools, spread, workloads
+from platforms.kubernetes.client import Client
 from platforms.kubernetes.openshift import locations
 from platforms.kubernetes.openshift.components import Router
 from platforms.kubernetes.openshift.locations import Place
 from platforms.kubernetes.policy import Confinement
 from platforms.kubernetes.resources import Node
 from sync.models import Resource
-from sync.types import Observed, ResourceType, Session
+from sync.types import Observed, ResourceType, Session, Sort
 from tenants.records import RecordKind, Reference
+
+
+class Components(Typed[list[str]], serializers.MultipleChoiceField):
+    empty = list
 
 
 class PlacementSpec(Spec):
     name = Name(help_text="For this placement, such as infra.")
     pool = Reference("pool", help_text="One of the site's own pools, on an OpenShift cluster.")
-    components = serializers.MultipleChoiceField(
+    components = Components(
         choices=list(locations.COMPONENTS), required=False, help_text="If none, all that the cluster has."
     )
 
 
-def pool_of(spec: Values) -> Pool:
-    return Pool.objects.select_related("target").get(key=spec["pool"])
+def pool_of(placement: Record) -> Pool:
+    return Pool.objects.select_related("target").get(key=PlacementSpec.of(placement).pool)
 
 
 def nodes_of(pool: Pool) -> list[Sighting]:
@@ -40,7 +46,7 @@ def nodes_of(pool: Pool) -> list[Sighting]:
     return list(pool.target.sightings.filter(node__in=held, missing_since=None).select_related("node"))
 
 
-class Placement(RecordKind):
+class Placement(RecordKind[Record]):
     """Runs OpenShift's router, image registry, monitoring or logging on one of the site's pools."""
 
     name, plural = "placement", "placements"
@@ -59,12 +65,12 @@ class Placement(RecordKind):
             raise Invalid({"components": [f"Not found on {pool.target.name}: {', '.join(absent)}."]})
         return values | {"components": [name for name in locations.COMPONENTS if name in chosen]}
 
-    def saved(self, change: Change, draft: Draft) -> None:
-        change.record.uses.add(pool_of(change.record.spec).target_id)  # an upgrade changes the fields
+    def saved(self, change: Change[Record], draft: Draft) -> None:
+        change.record.uses.add(pool_of(change.record).target_id)  # an upgrade changes the fields
 
-    def review(self, changes: list[Change], draft: Draft) -> None:
+    def review(self, changes: list[Change[Record]], draft: Draft) -> None:
         for change in changes:
-            pool, moved = pool_of(change.record.spec), ", ".join(change.record.spec["components"])
+            pool, moved = pool_of(change.record), ", ".join(PlacementSpec.of(change.record).components)
             if change.remove:
                 draft.warn(change, f"These restart, with the placement that they had before: {moved}.")
                 continue
@@ -78,11 +84,11 @@ class Placement(RecordKind):
                 draft.warn(change, warning)
 
     def render(self, record: Record) -> Iterator[Want]:
-        pool = pool_of(record.spec)
+        pool = pool_of(record)
         target, names = pool.target, {node.name for node in nodes_of(pool)}
         confinement, places = _confinement(pool, names), locations.places(target)
         labelled = [ref(target.pk, Node.name, name) for name in names]
-        for component in record.spec["components"]:
+        for component in PlacementSpec.of(record).components:
             own = places.get(component, [])
             edits = [Want(target.pk, one.type, one.key, _fields(one, confinement), labelled) for one in own]
             yield from (edit for edit in edits if edit.fields)
@@ -97,8 +103,8 @@ def _confinement(pool: Pool, names: set[str]) -> Confinement:
     taints = [
         taint
         for record in labels.on(pool.target)
-        for taint in labels.taints_of(record.spec)
-        if any(node.name in names for node in labels.nodes_of(record.spec, pool.target))
+        for taint in labels.taints_of(labels.LabelsSpec.of(record))
+        if any(node.name in names for node in labels.nodes_of(labels.LabelsSpec.of(record), pool.target))
     ]
     return Confinement(own.selector, [*own.taints, *taints])
 
@@ -117,17 +123,17 @@ def _fields(place: Place, confinement: Confinement) -> Fields:
     return fields
 
 
-class Whereabouts(ResourceType):
+class Whereabouts(ResourceType[Client]):
     """The facts are the component's pods, and the node of each."""
 
     name = "component"
-    proof = True
+    sort = Sort.PROOF
     patience = 1800.0
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         return {r.key: self._look(session, r.key, r.wanted) for r in resources if r.wanted}
 
-    def _look(self, session: Session, component: str, wanted: Fields) -> Observed:
+    def _look(self, session: Session[Client], component: str, wanted: Fields) -> Observed:
         starts, nodes = tuple(wanted["pods"]), set(hostlist.expand(wanted["nodes"]))
         listed = workloads.pods(session.client, namespace=starts[0].partition("/")[0])
         pods = {pod.name: pod.node for pod in listed if str(pod).startswith(starts)}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from core.specs import Values
 from core.wants import Fields, ref
+from platforms.openstack.connection import Client
 from sync.models import Resource
 from sync.types import Session
 
@@ -11,7 +12,7 @@ SILENT_CELL = "Nova can't reach the cell of {}."
 
 
 def with_unlisted(
-    session: Session,
+    session: Session[Client],
     listed: list[Values],
     resources: list[Resource],
     fetch: Callable[[Resource], Values | None],
@@ -23,7 +24,7 @@ def with_unlisted(
     return [*listed, *filter(None, session.client.parallel.map(fetch, unlisted))]
 
 
-def project_id(session: Session, resource: Resource) -> str:
+def project_id(session: Session[Client], resource: Resource) -> str:
     """Of the project that a resource comes after. Empty if there is none, or it was never seen."""
     start = ref(session.target.pk, "project", "")
     return next((session.remote_ids.get(each, "") for each in resource.after if each.startswith(start)), "")

@@ -2,6 +2,7 @@
 
 from core.specs import Values
 from platforms.openstack import marks
+from platforms.openstack.connection import Client
 from platforms.openstack.resources import prefixed, with_unlisted
 from sync.models import Resource
 from sync.types import Edit, Observed, ResourceType, Session
@@ -16,10 +17,10 @@ def _observed(flavor: Values, projects: list[str]) -> Observed:
     return Observed(fields, marks.signer(flavor["description"]), flavor["id"], raw=projects)
 
 
-class Flavor(ResourceType):
+class Flavor(ResourceType[Client]):
     name = "flavor"
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         nova, names = session.client.nova, {resource.key for resource in resources}
 
         def observe(flavor: Values) -> tuple[str, Observed]:
@@ -29,7 +30,7 @@ class Flavor(ResourceType):
         flavors = with_unlisted(session, nova.flavors(), resources, lambda each: nova.flavor(each.remote_id))
         return dict(session.client.parallel.map(observe, (each for each in flavors if each["name"] in names)))
 
-    def write(self, session: Session, edit: Edit) -> Observed | None:
+    def write(self, session: Session[Client], edit: Edit) -> Observed | None:
         nova, seen, changes = session.client.nova, edit.seen, edit.changes
         description = marks.signed(DESCRIPTION, edit.mark) if edit.mark else DESCRIPTION
         # A flavor can't be resized or made private. Servers keep their own copy of it.
@@ -40,7 +41,8 @@ class Flavor(ResourceType):
             return None
         specs = prefixed(changes, "spec:")
         if seen is None:
-            flavor = nova.create_private_flavor(edit.key, *(changes[name] for name in SIZE), description)
+            vcpus, ram, disk = (changes[name] for name in SIZE)
+            flavor = nova.create_private_flavor(edit.key, vcpus, ram, disk, description)
             flavor["extra_specs"] = nova.set_extra_specs(flavor["id"], specs)
             # Shared last, so that it is never usable before it is tied to the pool.
             return _observed(flavor, nova.share_flavor(flavor["id"], changes["project"]))

@@ -3,10 +3,11 @@
 from core.specs import Values
 from core.wants import Fields
 from platforms.openstack import marks
+from platforms.openstack.connection import Client
 from platforms.openstack.resources import SILENT_CELL, prefixed, with_unlisted
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import Edit, Observed, ResourceType, Session
+from sync.types import Edit, Observed, ResourceType, Session, Sort
 
 MOST_HOSTS_A_WRITE = 100  # so that a hold or a freeze is soon heeded
 REASON = "Kept free of new servers"
@@ -16,11 +17,11 @@ def aggregate_fields(aggregate: Values) -> Fields:
     return aggregate["metadata"] | {f"host:{host}": True for host in aggregate["hosts"]}
 
 
-class Aggregate(ResourceType):
+class Aggregate(ResourceType[Client]):
     name = "aggregate"
     exact = ("host:", marks.TENANT_KEY)
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         nova = session.client.nova
         aggregates = with_unlisted(
             session, nova.aggregates(), resources, lambda r: r.facts and nova.aggregate(r.facts["id"]), "uuid"
@@ -33,14 +34,14 @@ class Aggregate(ResourceType):
             if (aggregate := by_id.get(resource.remote_id) or by_name.get(resource.key))
         }
 
-    def _observed(self, session: Session, resource: Resource, aggregate: Values) -> Observed:
+    def _observed(self, session: Session[Client], resource: Resource, aggregate: Values) -> Observed:
         fields = aggregate_fields(aggregate)
         # It takes one call to make an aggregate, and another to mark it.
         half_made = resource.sending and not fields and not resource.abandon
         owner = session.installation if half_made else fields.get(marks.OWNER_KEY)
         return Observed(fields, owner, aggregate["uuid"], facts={"id": aggregate["id"]}, raw=aggregate)
 
-    def write(self, session: Session, edit: Edit) -> Observed | None:
+    def write(self, session: Session[Client], edit: Edit) -> Observed | None:
         nova = session.client.nova
         aggregate = edit.seen.raw if edit.seen else nova.create_aggregate(edit.key)
         found = edit.seen.fields if edit.seen else {}
@@ -61,13 +62,13 @@ class Aggregate(ResourceType):
         return self._observed(session, edit.resource, aggregate)
 
 
-class DisabledHost(ResourceType):
+class DisabledHost(ResourceType[Client]):
     """Keeps new servers off a host. One that someone else has disabled stays as they left it."""
 
     name = "disabled-host"
-    common = True
+    sort = Sort.JOINT
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         services = session.client.nova.compute_services()
         found = {}
         for resource in resources:
@@ -82,13 +83,13 @@ class DisabledHost(ResourceType):
                 found[resource.key] = Observed(owner=session.installation)
         return found
 
-    def write_all(self, session: Session, edits: list[Edit]) -> list[Observed | Exception | None]:
+    def write_all(self, session: Session[Client], edits: list[Edit]) -> list[Observed | Exception | None]:
         services = session.client.nova.compute_services()
         for edit in edits:
             edit.seen = Observed(raw=services[edit.key]) if edit.key in services else None
         return super().write_all(session, edits)
 
-    def write(self, session: Session, edit: Edit) -> None:
+    def write(self, session: Session[Client], edit: Edit) -> None:
         if edit.seen is None:
             return
         nova, service = session.client.nova, edit.seen.raw

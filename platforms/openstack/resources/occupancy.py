@@ -8,11 +8,12 @@ from core.specs import Values
 from core.text import brief, counted
 from core.wants import Fields
 from platforms.openstack import marks
+from platforms.openstack.connection import Client
 from platforms.openstack.discovery import tally
 from platforms.openstack.resources import SILENT_CELL, prefixed, project_id
 from sync.models import Resource, Target
 from sync.steps import WEEK
-from sync.types import Observed, ResourceType, Session
+from sync.types import Observed, ResourceType, Session, Sort
 
 SERVERS_A_CALL = 10  # about as many as Nova lists in the time that it spends on one more call
 
@@ -32,12 +33,12 @@ def _queries(target: Target, hosts: set[str]) -> list[Values]:
     return [{}] if elsewhere < SERVERS_A_CALL * (len(hosts) - 1) else [{"host": host} for host in hosts]
 
 
-class Occupancy(ResourceType):
-    proof = True
+class Occupancy(ResourceType[Client]):
+    sort = Sort.PROOF
     patience = WEEK
     frees_hosts = True  # so a server that the list leaves out counts as everyone's
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         nova, hosts = session.client.nova, {host for resource in resources for host in _hosts(resource)}
         listings = (partial(nova.servers, **query) for query in _queries(session.target, hosts))
         unknown, *lists = session.client.parallel.each(nova.silent_hosts, *listings)
@@ -66,7 +67,7 @@ class Exclusive(Occupancy):
     name = "exclusive-hosts"
     frees_hosts = False
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         found, aggregates = super().read(session, resources), session.client.nova.aggregates()
         for resource in resources:
             rivals = (

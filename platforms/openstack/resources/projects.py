@@ -1,23 +1,24 @@
 """A project and its quota. Both have the project's name as their key."""
 
-from typing import Any
-
+from core.fields import Given
 from core.specs import Values
 from platforms.openstack import marks
+from platforms.openstack.connection import Client
 from platforms.openstack.resources import project_id, with_unlisted
+from platforms.openstack.target import OpenStackSpec
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
-from sync.types import Edit, Observed, ResourceType, Session
+from sync.types import Edit, Observed, ResourceType, Session, Sort
 
 AT_LEAST = "at least "
 UNLIMITED = -1
 
 
-class ProjectType(ResourceType):
+class ProjectType(ResourceType[Client]):
     name = "project"
-    keep = True  # it may hold volumes, images and networks, of which we know nothing
+    sort = Sort.KEPT  # it may hold volumes, images and networks, of which we know nothing
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         keystone = session.client.keystone
         listed = keystone.projects(domain_id=self._domain(session))
         projects = with_unlisted(session, listed, resources, lambda each: keystone.project(each.remote_id))
@@ -29,7 +30,7 @@ class ProjectType(ResourceType):
             if (project := by_id.get(resource.remote_id) or by_name.get(resource.key.casefold()))
         }
 
-    def write(self, session: Session, edit: Edit) -> Observed | None:
+    def write(self, session: Session[Client], edit: Edit) -> Observed | None:
         keystone = session.client.keystone
         tags = [marks.project_tag(edit.mark, edit.resource.tenant_id)] if edit.mark else []
         if edit.seen is None:
@@ -39,10 +40,10 @@ class ProjectType(ResourceType):
             keystone.tag(edit.seen.remote_id, tag, present=tag in tags)
         return None
 
-    def _domain(self, session: Session) -> str:
-        return session.client.keystone.id_of("domains", session.target.spec["domain"])
+    def _domain(self, session: Session[Client]) -> str:
+        return session.client.keystone.id_of("domains", OpenStackSpec.of(session.target).domain)
 
-    def _observed(self, session: Session, resource: Resource, project: Values) -> Observed:
+    def _observed(self, session: Session[Client], resource: Resource, project: Values) -> Observed:
         tags = project["tags"]
         if marks.project_tag(session.installation, resource.tenant_id) in tags:
             owner: str | None = session.installation
@@ -61,11 +62,11 @@ def _number(limit: int | str) -> int:
     return int(str(limit).removeprefix(AT_LEAST))
 
 
-class Quota(ResourceType):
+class Quota(ResourceType[Client]):
     name = "project-quota"
-    whole = marked = False
+    sort = Sort.UNMARKED
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         def observe(resource: Resource) -> Observed | None:
             if not (project := project_id(session, resource)):
                 return None
@@ -79,18 +80,18 @@ class Quota(ResourceType):
         found = zip(resources, session.client.parallel.map(observe, resources), strict=True)
         return {resource.key: seen for resource, seen in found if seen}
 
-    def same(self, name: str, wanted: Any, found: Any) -> bool:
+    def same(self, name: str, wanted: Given, found: Given) -> bool:
         if isinstance(wanted, str) and isinstance(found, int):
             return found == UNLIMITED or found >= _number(wanted)
         return bool(wanted == found)
 
-    def combine(self, name: str, values: list[Any]) -> int | str:
+    def combine(self, name: str, values: list[int | str]) -> int | str:
         limit = (max if name == "server_group_members" else sum)(
             map(_number, values)
         )  # that one is per group
         return at_least(limit) if any(isinstance(value, str) for value in values) else limit
 
-    def write(self, session: Session, edit: Edit) -> Observed:
+    def write(self, session: Session[Client], edit: Edit) -> Observed:
         limits = {name: _number(limit) for name, limit in edit.changes.items()}
         quota = session.client.nova.set_quota(project_id(session, edit.resource), limits)
         if ignored := [f"{name}={limit}" for name, limit in limits.items() if quota[name] != limit]:

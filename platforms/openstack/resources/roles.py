@@ -7,9 +7,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from core.fields import Given
+from platforms.openstack.connection import Client
 from platforms.openstack.resources import project_id
+from platforms.openstack.target import OpenStackSpec
 from sync.models import Resource
-from sync.types import Edit, Observed, ResourceType, Session
+from sync.types import Edit, Observed, ResourceType, Session, Sort
 
 NO_ACCOUNT = "no account"
 ACCOUNTS_A_CALL = 20  # about as many as Keystone lists in the time that it spends on one more call
@@ -38,11 +41,11 @@ def _counts(resource: Resource, field: str) -> bool:
     return resource.adopt or field in (resource.before or ())
 
 
-class Roles(ResourceType):
+class Roles(ResourceType[Client]):
     name = "project-roles"
-    whole = marked = False
+    sort = Sort.UNMARKED
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         keystone = session.client.keystone
         projects = {resource: project for resource in resources if (project := project_id(session, resource))}
         given = self._given(session, [p for r, p in projects.items() if r.adopt or r.before])
@@ -62,8 +65,10 @@ class Roles(ResourceType):
             if not (holder := ids[account := _account(field)]):
                 return NO_ACCOUNT if field in (resource.wanted or ()) else None
             # A list proves no absence.
-            role = _counts(resource, field) and keystone.find("roles", _role(field))
-            return bool(role) and keystone.is_assigned(projects[resource], account.collection, holder, role)
+            role = keystone.find("roles", _role(field)) if _counts(resource, field) else None
+            return role is not None and keystone.is_assigned(
+                projects[resource], account.collection, holder, role
+            )
 
         for (resource, field), held in zip(
             unlisted, session.client.parallel.map(holds, unlisted), strict=True
@@ -76,7 +81,7 @@ class Roles(ResourceType):
         missing = sorted({_account(field).name for field, value in fields.items() if value == NO_ACCOUNT})
         return Observed(fields, facts={"no_account": missing}, raw=ids)
 
-    def _given(self, session: Session, projects: list[str]) -> dict[str, dict[str, str]]:
+    def _given(self, session: Session[Client], projects: list[str]) -> dict[str, dict[str, str]]:
         """By project and field, in lower case, the id of the holder."""
         keystone, domain = session.client.keystone, self._domain(session)
         portal = keystone.token().user_id
@@ -90,7 +95,7 @@ class Roles(ResourceType):
                 roles[f"{sort}s:{holder['name']}:{role}".casefold()] = holder["id"]
         return given
 
-    def _ids(self, session: Session, accounts: set[Account]) -> dict[Account, str | None]:
+    def _ids(self, session: Session[Client], accounts: set[Account]) -> dict[Account, str | None]:
         keystone, domain = session.client.keystone, self._domain(session)
         known = {Account("users", ""): keystone.token().user_id}
         if accounts - known.keys():
@@ -99,7 +104,7 @@ class Roles(ResourceType):
         ids = session.client.parallel.map(lambda account: keystone.find(*account, domain_id=domain), unknown)
         return {a: known[a] for a in accounts & known.keys()} | dict(zip(unknown, ids, strict=True))
 
-    def _directory(self, session: Session, accounts: Iterable[Account]) -> dict[Account, str]:
+    def _directory(self, session: Session[Client], accounts: Iterable[Account]) -> dict[Account, str]:
         """All accounts, if the last survey shows that listing them is cheaper than asking for these."""
         surveyed = set(session.target.fact("accounts") or ())
         existing = [account for account in accounts if account.name.casefold() in surveyed]
@@ -110,13 +115,13 @@ class Roles(ResourceType):
         names = Counter(each["name"] for each in listed)  # a federated user's need not be unique
         return {Account(collection, each["name"]): each["id"] for each in listed if names[each["name"]] == 1}
 
-    def _domain(self, session: Session) -> str:
-        return session.client.keystone.id_of("domains", session.target.spec["user_domain"])
+    def _domain(self, session: Session[Client]) -> str:
+        return session.client.keystone.id_of("domains", OpenStackSpec.of(session.target).user_domain)
 
-    def same(self, name: str, wanted: Any, found: Any) -> bool:
+    def same(self, name: str, wanted: Given, found: Given) -> bool:
         return found == NO_ACCOUNT or (wanted is True) == (found is True)
 
-    def write(self, session: Session, edit: Edit) -> None:
+    def write(self, session: Session[Client], edit: Edit) -> None:
         assert edit.seen is not None
         keystone, project, ids = session.client.keystone, project_id(session, edit.resource), edit.seen.raw
         roles = {name: keystone.id_of("roles", name) for name in set(map(_role, edit.changes))}

@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import Any
 
 from core.specs import Values
+from platforms.openstack.connection import Client
 from platforms.openstack.discovery import HOST
 from platforms.openstack.resources import project_id, with_unlisted
 from sync.drivers.errors import Cause, TargetError
@@ -19,11 +20,11 @@ def _name(resource: Resource) -> str:
     return resource.key.rpartition("/")[2]
 
 
-class ServerGroup(ResourceType):
+class ServerGroup(ResourceType[Client]):
     name = "server-group"
     exact = ("duplicate:",)  # a call that timed out may still make its group, after we have asked again
 
-    def read(self, session: Session, resources: list[Resource]) -> dict[str, Observed]:
+    def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         nova = session.client.nova
         groups = defaultdict(list)
         listed = nova.server_groups()
@@ -43,7 +44,7 @@ class ServerGroup(ResourceType):
             seen.facts = {"servers": sorted(members, key=lambda server: (server["name"], server["id"]))}
         return found
 
-    def _find(self, session: Session, resource: Resource, groups: list[Values]) -> Observed | None:
+    def _find(self, session: Session[Client], resource: Resource, groups: list[Values]) -> Observed | None:
         account = session.client.nova.token().user_id
         named = [group for group in groups if group["name"] == _name(resource)]
         made = [group for group in named if group["user_id"] == account]
@@ -60,7 +61,7 @@ class ServerGroup(ResourceType):
             fields |= {f"duplicate:{g['id']}": True for g in made if g is not group and not g["members"]}
         return Observed(fields, session.installation if ours else None, group["id"], raw=group)
 
-    def write(self, session: Session, edit: Edit) -> None:
+    def write(self, session: Session[Client], edit: Edit) -> None:
         client, wanted = session.client, edit.wanted
         if edit.seen is None:
             nova = client.nova_in(project_id(session, edit.resource))
