@@ -178,7 +178,7 @@ def _plan(
         _adopt(request, outcome)
         approvers = _approvers(request, approver, confirm)
         if granted := policy.satisfied(request, approvers):
-            outcome.outlook.save(request.pk)
+            outcome.rendered.save(request.pk)
         else:
             transaction.set_rollback(True)
     _store(request, outcome)
@@ -188,7 +188,7 @@ def _plan(
         )
     if granted:
         changed = {c.record.pk for c in outcome.draft.changes if isinstance(c.record, Record)}
-        request.records.set(changed | {shift.record.pk for shift in outcome.outlook.shifts})
+        request.records.set(changed | {shift.record.pk for shift in outcome.rendered.share_changes})
         _close(
             request,
             State.APPROVED,

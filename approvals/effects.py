@@ -8,22 +8,22 @@ from approvals.shapes import Difference, Effect
 from core.specs import Values
 from core.text import brief, counted
 from sync.models import Target
-from sync.rendering import Outlook, Shift
+from sync.rendering import RenderDiff, ShareChange
 from sync.types import resource_types
 
 MOST_FIELDS_SHOWN = 60
 
 
-def effects(outlook: Outlook) -> list[Effect]:
+def effects(rendered: RenderDiff) -> list[Effect]:
     """Each tenant's part of each write, with like writes folded into one."""
     parts = defaultdict(list)
-    for shift in outlook.shifts:
+    for shift in rendered.share_changes:
         type = resource_types[shift.resource.type]
         if type.sort.is_written or (type.name == "step" and not shift.old_share):
             parts[shift.resource.ref, shift.record.tenant.name if shift.record.tenant else ""].append(shift)
     targets, groups = dict(Target.objects.values_list("pk", "name")), defaultdict(list)
     for (ref, tenant), shifts in parts.items():
-        resource, want = shifts[0].resource, outlook.wants.get(ref)
+        resource, want = shifts[0].resource, rendered.wants.get(ref)
         action, diff = _effect(shifts, resource.observed or (want and want.found) or {})
         if diff or action != "update":
             key = (resource.wanted or {})["title"] if resource.type == "step" else resource.key
@@ -42,7 +42,7 @@ def effects(outlook: Outlook) -> list[Effect]:
     ]
 
 
-def _effect(shifts: list[Shift], observed: Values) -> tuple[str, list[Difference]]:
+def _effect(shifts: list[ShareChange], observed: Values) -> tuple[str, list[Difference]]:
     """What some records do to one resource, against the last observation."""
     resource, is_new = shifts[0].resource, shifts[0].old is None
     type = resource_types[resource.type]

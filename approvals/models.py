@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from approvals.shapes import StoredPlan
 from core.models import Record, User
+from tenants.models import Tenant
 
 
 class Request(models.Model):
@@ -62,7 +63,7 @@ class Revision(models.Model):
     request = models.ForeignKey(Request, models.CASCADE, related_name="revisions")
     kind = models.CharField(max_length=32)
     key = models.CharField(max_length=300)
-    tenant = models.ForeignKey(Record, models.SET_NULL, null=True, related_name="+")
+    tenant = models.ForeignKey(Tenant, models.SET_NULL, null=True, related_name="+")
     before = models.JSONField(null=True)
     after = models.JSONField(null=True)
 

@@ -19,7 +19,7 @@ from core.models import Record, User
 from core.specs import Values
 from core.text import counted
 from sync.models import Target
-from sync.rendering import Outlook
+from sync.rendering import RenderDiff
 from sync.specs import TargetSpec
 from sync.types import resource_types
 
@@ -30,19 +30,19 @@ MOST_CHANGES_SHOWN = 200
 @dataclass
 class Outcome:
     draft: Draft
-    outlook: Outlook
+    rendered: RenderDiff
     plan: StoredPlan
 
 
 @timezone.override(None)  # a plan must not depend on who is looking
 def make(specs: list[Values], requester: User) -> Outcome:
-    """Change the records. The caller holds the site lock, and saves the outlook or rolls back."""
+    """Change the records. The caller holds the site lock, and saves the rendered or rolls back."""
     draft = Draft(requester)
     carry_out(specs, draft)
-    outlook = Outlook(draft.touched, may_adopt=requester.is_admin)
-    _refuse_clashes(draft, outlook)
-    _warn_of_observers(draft, outlook)
-    return Outcome(draft, outlook, _describe(draft, outlook))
+    rendered = RenderDiff(draft.touched, may_adopt=requester.is_admin)
+    _refuse_clashes(draft, rendered)
+    _warn_of_observers(draft, rendered)
+    return Outcome(draft, rendered, _describe(draft, rendered))
 
 
 def rehearse(specs: list[Values], requester: User) -> Outcome:
@@ -58,17 +58,17 @@ def _cause(draft: Draft, record: Record) -> Change:
     return next(direct, draft.changes[0])
 
 
-def _refuse_clashes(draft: Draft, outlook: Outlook) -> None:
-    for shift in outlook.shifts:
+def _refuse_clashes(draft: Draft, rendered: RenderDiff) -> None:
+    for shift in rendered.share_changes:
         if shift.clash:
             with _cause(draft, shift.record).blamed():
                 raise Invalid({"name": [shift.clash]})
 
 
-def _warn_of_observers(draft: Draft, outlook: Outlook) -> None:
+def _warn_of_observers(draft: Draft, rendered: RenderDiff) -> None:
     writes = {
         s.resource.target_id: s.record
-        for s in outlook.shifts
+        for s in rendered.share_changes
         if resource_types[s.resource.type].sort.is_written
     }
     targets = Target.objects.filter(pk__in=writes).order_by("name")
@@ -78,7 +78,7 @@ def _warn_of_observers(draft: Draft, outlook: Outlook) -> None:
         )
 
 
-def _describe(draft: Draft, outlook: Outlook) -> StoredPlan:
+def _describe(draft: Draft, rendered: RenderDiff) -> StoredPlan:
     changes: list[PlannedChange] = [
         {
             "kind": c.kind,
@@ -92,7 +92,7 @@ def _describe(draft: Draft, outlook: Outlook) -> StoredPlan:
     ]
     notes = sorted(dict.fromkeys(draft.notes), key=lambda note: LEVELS.index(note.level))
     decided = [changes, [(note.level, note.text) for note in notes if note.level != "info"], draft.decisive]
-    confirm, writes = next((note.name for note in notes if note.level == "danger"), ""), effects(outlook)
+    confirm, writes = next((note.name for note in notes if note.level == "danger"), ""), effects(rendered)
     destroys = bool(confirm) or any(effect["action"] == "delete" for effect in writes)
     return {
         "digest": hashlib.sha256(orjson.dumps(decided, option=orjson.OPT_SORT_KEYS)).hexdigest(),
@@ -101,7 +101,7 @@ def _describe(draft: Draft, outlook: Outlook) -> StoredPlan:
         "more_changes": len(changes[MOST_CHANGES_SHOWN:]),
         "notes": [cast(StoredNote, asdict(note)) for note in notes],
         "effects": writes,
-        "policy": policy.requirement(draft.changes, outlook, destroys=destroys),
+        "policy": policy.requirement(draft.changes, rendered, destroys=destroys),
         "editors": [],
         "changed_since": [],
     }

@@ -12,14 +12,14 @@ from core.changes import Change, Size
 from core.models import CONSOLE, Record, User
 from core.text import counted
 from sync.models import Target
-from sync.rendering import Outlook
+from sync.rendering import RenderDiff
 
 DEFAULT = RuleSpec.of({"approvals": 1})
 
 
-def requirement(changes: list[Change], outlook: Outlook, *, destroys: bool) -> Policy:
+def requirement(changes: list[Change], rendered: RenderDiff, *, destroys: bool) -> Policy:
     """With no approvals needed, the request is approved as it is filed."""
-    rules, size, targets = _rules(changes), _size(changes), _targets(changes, outlook)
+    rules, size, targets = _rules(changes), _size(changes), _targets(changes, rendered)
     fitting = (
         next((rule for rule in rules if _fits(rule, c, size, targets[c.kind, c.key])), DEFAULT)
         for c in changes
@@ -67,10 +67,10 @@ def _size(changes: list[Change]) -> Size:
     return Size(sum(s.nodes for s in sizes), sum(s.gpus for s in sizes), max(s.days for s in sizes))
 
 
-def _targets(changes: list[Change], outlook: Outlook) -> dict[tuple[str, str], set[str]]:
+def _targets(changes: list[Change], rendered: RenderDiff) -> dict[tuple[str, str], set[str]]:
     """By record, the target that its spec names or, where it names none, those that it writes to."""
     names, found = dict(Target.objects.values_list("pk", "name")), defaultdict(set)
-    for shift in outlook.shifts:
+    for shift in rendered.share_changes:
         found[shift.record.kind, shift.record.key].add(names.get(shift.resource.target_id, ""))
     for change in changes:
         if (

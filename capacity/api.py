@@ -105,7 +105,7 @@ class RequestActions(ListingEndpoint):
         return self.retrieve(request, pk)
 
 
-class Availability(Endpoint):
+class AvailabilityEndpoint(Endpoint):
     prefix = "availability"
 
     @extend_schema(operation_id="availability_retrieve", parameters=[availability.Question], responses=dict)
@@ -114,7 +114,7 @@ class Availability(Endpoint):
         return Response(availability.answer(asked, self.user))
 
 
-class Usage(Endpoint):
+class UsageEndpoint(Endpoint):
     prefix = "usage"
 
     @extend_schema(operation_id="usage_retrieve", parameters=[usage.Question], responses=dict)

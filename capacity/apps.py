@@ -18,5 +18,7 @@ class CapacityConfig(AppConfig):
         listings.add(Moves())
         hooks.add(leases.Leases(), reminders.Reminders())
         hooks.add(moves.Moves(), parking.Parking(), maintenance.Maintenance())
-        endpoints.add(api.PoolActions, api.MoveActions, api.RequestActions, api.Availability, api.Usage)
+        endpoints.add(
+            api.PoolActions, api.MoveActions, api.RequestActions, api.AvailabilityEndpoint, api.UsageEndpoint
+        )
         ui.add(pages)

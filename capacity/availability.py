@@ -9,9 +9,9 @@ from core.fields import Choice, Moment, Number, Text
 from core.models import User
 from core.specs import Values
 from nodes import needs, spans
+from nodes.availability import Availability, candidates
 from nodes.models import Pool
 from nodes.platforms import platforms
-from nodes.stock import Stock, candidates
 from sync.models import Target
 from tenants import access
 
@@ -38,21 +38,23 @@ def answer(asked: Values, user: User) -> Values:
     if span.ends <= span.starts:
         raise Invalid({"ends": ["The end must come after the start, and lie ahead."]})
     own = access.visible(user, Pool.objects.filter(key=asked.get("pool", ""))).values_list("pk", flat=True)
-    stock, one_rack = Stock(target, span, now, own.first()), asked.get("placement") == "pack"
+    availability, one_rack = Availability(target, span, now, own.first()), asked.get("placement") == "pack"
     matching = candidates(target.sightings.filter(offered=True))
-    for condition in stock.conditions(Question.of(asked)):
+    for condition in availability.conditions(Question.of(asked)):
         matching = list(filter(condition.holds, matching))
     matching = [node for node in matching if node.rack or not one_rack]
-    free = [node for node in matching if not stock.clash(node)]
+    free = [node for node in matching if not availability.clash(node)]
     together = max(Counter(node.rack if one_rack else "" for node in free).values(), default=0)
     enough = together >= asked["count"]
     sorts = Counter(map(needs.hardware, free)).most_common(MOST_SORTS)
     return {
         "matching": len(matching),
         "free": len(free),
-        "must_move": sum(map(stock.must_move, free)),
+        "must_move": sum(map(availability.must_move, free)),
         "most_in_one_rack": together if one_rack else None,
         "enough": enough,
-        "earliest": span.starts if enough else stock.earliest(matching, asked["count"], one_rack=one_rack),
+        "earliest": span.starts
+        if enough
+        else availability.earliest(matching, asked["count"], one_rack=one_rack),
         "hardware": [{"hardware": sort, "free": count} for sort, count in sorts],
     }

@@ -8,7 +8,7 @@ from core.specs import Spec, Values
 from core.text import brief, counted
 from nodes.models import Pool
 from nodes.platforms import Members
-from nodes.pools import spelt
+from nodes.pools import normalised_names
 from tenants.records import Reference
 
 
@@ -41,7 +41,9 @@ class EvictionKind(Kind[Pool]):
         if (pool := Pool.objects.filter(key=change.key).first()) is None:
             raise Invalid({"name": [f"There is no pool {change.key}."]})
         releasing = {member.name: member.claim_id for member in Members(pool).releasing}
-        names = sorted(spelt(pool.target.type, "nodes", EvictionSpec.of(change.after).nodes) or releasing)
+        names = sorted(
+            normalised_names(pool.target.type, "nodes", EvictionSpec.of(change.after).nodes) or releasing
+        )
         if not names:
             raise Invalid({"name": [f"{pool.key} is giving no nodes back."]})
         if staying := set(names) - releasing.keys():

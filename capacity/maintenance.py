@@ -15,10 +15,10 @@ from core.errors import Conflict, Invalid
 from core.models import User
 from core.text import brief
 from nodes import needs, spans
+from nodes.availability import Availability, Candidate, candidates
 from nodes.models import Claim, Pool
 from nodes.platforms import Members, platform
 from nodes.specs import PoolSpec
-from nodes.stock import Candidate, Stock, candidates
 from sync.hooks import EngineHooks
 
 CLAIMED = Claim.objects.filter(state__in=Claim.WANTED, node__sightings__target=F("pool__target"))
@@ -50,10 +50,12 @@ def _warn_holders(changes: list[Change], draft: Draft) -> None:
 def replacements(pool: Pool, names: Collection[str]) -> dict[Candidate, Candidate | None]:
     """For each of these nodes, a free one with the same GPUs and role, and no less of anything else."""
     now, sightings = timezone.now(), pool.target.sightings.all()
-    stock = Stock(pool.target, spans.ahead(pool, now), now)
+    availability = Availability(pool.target, spans.ahead(pool, now), now)
     everything, roles = candidates(sightings), dict(sightings.values_list("pk", "role"))
-    usable = stock.conditions(needs.NeedsSpec.of({}))
-    free = stock.ranked([n for n in everything if not stock.clash(n) and all(c.holds(n) for c in usable)])
+    usable = availability.conditions(needs.NeedsSpec.of({}))
+    free = availability.ranked(
+        [n for n in everything if not availability.clash(n) and all(c.holds(n) for c in usable)]
+    )
     found = {}
     for old in sorted((node for node in everything if node.name in names), key=lambda node: node.name):
         like = {name: getattr(old, name) for name in ("gpus", "gpu_model", "memory_gib", "cpus")}

@@ -15,10 +15,10 @@ from core.specs import Values
 from core.text import brief, counted
 from core.wants import Want
 from nodes import claims
+from nodes.availability import Availability, candidates
 from nodes.hooks import NodeHooks
 from nodes.models import Claim, Pool, Sighting
 from nodes.platforms import Resize, platform
-from nodes.stock import Stock, candidates
 from sync import steps
 from sync.hooks import EngineHooks
 
@@ -83,16 +83,16 @@ def _begin(due: QuerySet[Claim]) -> set[int]:
 def _planned(pool: Pool, fresh: QuerySet[Claim]) -> Iterator[Move]:
     claim_ids = dict(fresh.values_list("node", "pk"))
     nodes = candidates(bulk.among(pool.target.sightings.order_by("name"), "node", claim_ids))
-    seen, stock = sightings_of(claim_ids), Stock.for_pool(pool).of(nodes)
+    seen, availability = sightings_of(claim_ids), Availability.for_pool(pool).of(nodes)
     for node in nodes:
-        source, held_on = stock.holders.get(node.node_id, (None, None))
-        _, origin = stock.elsewhere.get(node.node_id, (False, None))
+        source, held_on = availability.holders.get(node.node_id, (None, None))
+        _, origin = availability.elsewhere.get(node.node_id, (False, None))
         to_park = [
             one.pk
             for target, one in seen[node.node_id].items()
             if target != pool.target_id and not one.parked and (one.offered or target == held_on)
         ]
-        if (reprovision := stock.must_move(node)) and not node.parked:
+        if (reprovision := availability.must_move(node)) and not node.parked:
             to_park.append(node.pk)  # or it would be open to all as soon as it comes up
         if reprovision or to_park:
             yield Move(
@@ -212,8 +212,8 @@ def _review(change: Change[Pool], resize: Resize, draft: Draft) -> None:
     added = {one.pk for one in resize.added}
     booked = pool.target.sightings.filter(node__claims__pool=pool, node__claims__state=Claim.State.BOOKED)
     nodes = [node for node in candidates(booked) if node.pk in added]
-    stock = Stock.for_pool(pool).of(nodes)
-    if moved := sorted(node.name for node in nodes if stock.must_move(node)):
+    availability = Availability.for_pool(pool).of(nodes)
+    if moved := sorted(node.name for node in nodes if availability.must_move(node)):
         draft.decide([change.key, moved])
         draft.warn(
             change,

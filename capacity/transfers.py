@@ -13,7 +13,7 @@ from core.specs import Values
 from core.text import brief
 from nodes.models import Pool, Sighting
 from nodes.platforms import Members, platform
-from nodes.pools import spelt
+from nodes.pools import normalised_names
 from nodes.specs import PoolSpec
 from tenants import access
 
@@ -62,10 +62,12 @@ def move(
     taken = _named(source, own, nodes) if nodes else _idlest(source, destination, own, count)
     known = dict(destination.target.sightings.values_list("node", "name"))
     unknown, target = [name for name in taken if own[name] not in known], destination.target.name
-    if len(new_names := spelt(destination.target.type, "names", names)) != len(unknown):
+    if len(new_names := normalised_names(destination.target.type, "names", names)) != len(unknown):
         text = f"{target} does not know {brief(unknown)} yet. Give the name that each will have there."
         raise Invalid({"names": [text if unknown else f"{target} knows these nodes already."]})
-    said = dict(source.target.sightings.filter(node__spec__has_key="names").values_list("name", "node__spec"))
+    said = dict(
+        source.target.sightings.filter(node__given_names__isnull=False).values_list("name", "node__spec")
+    )
     links = [
         {
             "kind": "node",
@@ -80,7 +82,7 @@ def move(
 
 
 def _named(source: Pool, own: dict[str, int], nodes: str) -> list[str]:
-    names = spelt(source.target.type, "nodes", nodes)
+    names = normalised_names(source.target.type, "nodes", nodes)
     if strangers := set(names) - own.keys():
         raise Invalid({"nodes": [f"{source.key} does not have {brief(strangers)}."]})
     return names

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, Literal, TypeVar, cast
 
 from core.errors import Invalid
 from core.fields import Given
-from core.models import Record, User
+from core.models import User
 from core.specs import Values
+
+if TYPE_CHECKING:
+    from tenants.models import Tenant
 
 Stored = TypeVar("Stored")
 Level = Literal["info", "warning", "danger"]
@@ -34,7 +37,7 @@ class Change(Generic[Stored]):
     remove: bool = False
     replace: bool = False
     tenant_name: str = ""
-    tenant: Record | None = None
+    tenant: "Tenant | None" = None
     before: Values | None = None
     after: Values | None = None
     record: Stored = field(default=cast(Stored, None))  # what the kind stores, once it has looked that up

@@ -83,7 +83,9 @@ class Record(models.Model):
     kind = models.CharField(max_length=32)
     key = models.CharField(max_length=200, help_text="The name, after the tenant's where there is one.")
     name = models.CharField(max_length=100)
-    tenant = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="records")
+    tenant = models.ForeignKey(
+        "tenants.Tenant", models.CASCADE, null=True, blank=True, related_name="records"
+    )
     spec = models.JSONField(default=dict)
     uses = models.ManyToManyField("self", symmetrical=False, related_name="used_by", blank=True)
     removed = models.BooleanField(default=False, help_text="Kept until the targets show the removal.")
@@ -112,7 +114,7 @@ class Event(models.Model):
     subject = models.CharField(max_length=240, blank=True, db_index=True)
     message = models.TextField(blank=True)
     detail = models.JSONField(default=dict, blank=True)
-    tenant = models.ForeignKey(Record, models.SET_NULL, null=True, blank=True, related_name="+")
+    tenant = models.ForeignKey("tenants.Tenant", models.SET_NULL, null=True, blank=True, related_name="+")
     request_id = models.BigIntegerField(null=True, blank=True, db_index=True)
 
     def __str__(self) -> str:

@@ -10,14 +10,14 @@ from core import bulk, hostlist
 from core.errors import Invalid
 from core.text import brief, counted, stamp
 from nodes import needs, offers
-from nodes.models import Claim, Node, Pool, Sighting
+from nodes.availability import Availability, Candidate, candidates
+from nodes.models import Claim, NodeName, Pool, Sighting
 from nodes.platforms import platform
 from nodes.specs import PoolSpec
-from nodes.stock import Candidate, Stock, candidates
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Preferences:
     """What one change asks for, beyond what the pool's spec keeps."""
 
     include: Collection[str] = ()
@@ -25,28 +25,28 @@ class Wishes:
     strict: bool = False  # the conditions have changed, so the nodes that it has must meet them too
 
 
-def choose(pool: Pool, *, privileged: bool, wishes: Wishes | None = None) -> list[Sighting]:
+def choose(pool: Pool, *, privileged: bool, preferences: Preferences | None = None) -> list[Sighting]:
     """The nodes that the pool should have. `privileged` lifts the offer: site pools and adoption."""
-    chosen = Allocator(pool, privileged, wishes or Wishes()).choose()
+    chosen = Allocator(pool, privileged, preferences or Preferences()).choose()
     loaded = bulk.among(Sighting.objects.select_related("node"), "pk", [node.pk for node in chosen])
     return sorted(loaded, key=lambda sighting: hostlist.natural_key(sighting.name))
 
 
 class Allocator:
-    def __init__(self, pool: Pool, privileged: bool, wishes: Wishes) -> None:
-        self.pool, self.target, self.privileged, self.wishes = pool, pool.target, privileged, wishes
+    def __init__(self, pool: Pool, privileged: bool, preferences: Preferences) -> None:
+        self.pool, self.target, self.privileged, self.preferences = pool, pool.target, privileged, preferences
         self.spec, self.platform = PoolSpec.of(pool), platform(pool.target.type)
-        self.stock = Stock.for_pool(pool)
+        self.availability = Availability.for_pool(pool)
         self.own = set(pool.claims.filter(state__in=Claim.WANTED).values_list("node", flat=True))
 
     def choose(self) -> list[Candidate]:
-        if self.stock.span.ends <= self.stock.now:  # past its end it gets nothing new
+        if self.availability.span.ends <= self.availability.now:  # past its end it gets nothing new
             return candidates(bulk.among(self.target.sightings.all(), "node", self.own))
         if (followed := self.platform.follows(self.pool)) is not None:
-            return candidates(self.stock.unbooked(followed))
+            return candidates(self.availability.unbooked(followed))
         if self.spec.has("nodes"):
             return self._named("nodes", hostlist.expand(self.spec.nodes))
-        included = self._named("include", self.wishes.include)
+        included = self._named("include", self.preferences.include)
         chosen: list[Candidate] = []
         for position, (field, count, sightings) in enumerate(self.platform.demands(self.pool)):
             # Needs and placement are about the main nodes, not the likes of login nodes.
@@ -60,7 +60,7 @@ class Allocator:
         if not names:
             return []
         found = self._look_up(names)
-        stock = self.stock.of(found)
+        availability = self.availability.of(found)
         new = [node for node in found if node.node_id not in self.own]
         unoffered = set(names) - {node.name for node in found if node.offered or node.node_id in self.own}
         if self.privileged:
@@ -70,7 +70,7 @@ class Allocator:
             "Missing or out of service:": {
                 node.name
                 for node in new
-                if node.maintenance or (node.missing_since and node.node_id not in stock.elsewhere)
+                if node.maintenance or (node.missing_since and node.node_id not in availability.elsewhere)
             },
         }
         if field == "nodes" or len(self.platform.demands(self.pool)) == 1:
@@ -81,11 +81,11 @@ class Allocator:
         for fault, culprits in faults.items():
             if culprits:
                 raise Invalid({field: [f"{fault} {brief(culprits)}."]})
-        if taken := [node.name for node in new if stock.clash(node)]:
+        if taken := [node.name for node in new if availability.clash(node)]:
             raise Invalid(
                 {field: [f"Already in another pool: {brief(taken)}. {self._when(found, len(found))}"]}
             )
-        _refuse_outstaying(stock, found)
+        _refuse_outstaying(availability, found)
         return found
 
     def _look_up(self, names: Collection[str]) -> list[Candidate]:
@@ -93,13 +93,13 @@ class Allocator:
         named = bulk.among(self.target.sightings.all(), "name", names)
         found = candidates(named)
         if unknown := set(names).difference(node.name for node in found):
-            linked = Node.objects.filter(spec__names__has_key=self.target.name)
+            linked = NodeName.objects.filter(target_name=self.target.name).exclude(
+                node__sightings__target=self.target
+            )
+            absent = {"target": self.target, "healthy": False, "missing_since": self.availability.now}
             expected = [
-                Sighting(
-                    node=node, target=self.target, name=name, healthy=False, missing_since=self.stock.now
-                )
-                for node in linked.exclude(sightings__target=self.target)
-                if (name := (node.spec or {})["names"][self.target.name]) in unknown
+                Sighting(node_id=one.node_id, name=one.name, **absent)
+                for one in bulk.among(linked, "name", unknown)
             ]
             covered = offers.covers(self.target)
             for sighting in expected:
@@ -120,11 +120,11 @@ class Allocator:
         if not (wanted := count - len(kept)):
             return kept
         others, placement = _without(sightings, kept), asked.placement
-        free = self._allowed(self.stock.unbooked(others))
-        stock = self.stock.of(free)
-        for condition in self._conditions(stock, kept, asked):
+        free = self._allowed(self.availability.unbooked(others))
+        availability = self.availability.of(free)
+        for condition in self._conditions(availability, kept, asked):
             free = list(filter(condition.holds, free))
-        free = stock.ranked(free, kept if placement == "spread" else None)
+        free = availability.ranked(free, kept if placement == "spread" else None)
         if placement == "pack":
             free = _packed(free, wanted)
         if len(free) < wanted:
@@ -132,37 +132,39 @@ class Allocator:
         return kept + free[:wanted]
 
     def _allowed(self, sightings: QuerySet[Sighting]) -> list[Candidate]:
-        return [node for node in candidates(sightings) if node.name not in self.wishes.exclude]
+        return [node for node in candidates(sightings) if node.name not in self.preferences.exclude]
 
-    def _conditions(self, stock: Stock, kept: list[Candidate], asked: PoolSpec) -> list[needs.Condition]:
+    def _conditions(
+        self, availability: Availability, kept: list[Candidate], asked: PoolSpec
+    ) -> list[needs.Condition]:
         packing = [self._packing(kept)] if asked.placement == "pack" else []
-        return stock.conditions(asked.needs) + packing
+        return availability.conditions(asked.needs) + packing
 
     def _kept(
         self, count: int, sightings: QuerySet[Sighting], asked: PoolSpec, included: set[int]
     ) -> list[Candidate]:
         """The nodes that it has, and those that it names. When it shrinks, broken and idle ones go first."""
         kept = self._allowed(bulk.among(sightings, "node", self.own | included))
-        stock = self.stock.of(kept)
-        if self.wishes.strict:
+        availability = self.availability.of(kept)
+        if self.preferences.strict:
             for condition in needs.conditions(asked.needs):
                 kept = list(filter(condition.holds, kept))
             if asked.placement == "pack":
                 kept = list(filter(self._packing(kept).holds, kept))
         if not self.pool.started:  # nothing runs on them yet, so others will do as well
-            kept = [node for node in kept if not stock.clash(node)]
+            kept = [node for node in kept if not availability.clash(node)]
         if len(kept) > count:
             busy = self.platform.busy(self.pool)
-            kept = stock.ranked(kept, [] if asked.placement == "spread" else None)
+            kept = availability.ranked(kept, [] if asked.placement == "spread" else None)
             kept.sort(
                 key=lambda node: (
                     node.node_id not in included,
-                    bool(stock.clash(node)),
-                    not stock.in_service(node),
+                    bool(availability.clash(node)),
+                    not availability.in_service(node),
                     node.name not in busy,
                 )
             )
-        _refuse_outstaying(stock, kept[:count])
+        _refuse_outstaying(availability, kept[:count])
         return kept[:count]
 
     def _packing(self, kept: list[Candidate]) -> needs.Condition:
@@ -176,7 +178,7 @@ class Allocator:
     ) -> str:
         """Why the count can't be met: the first condition that too few nodes meet, or else time."""
         wanted, one_rack, met = count - len(kept), asked.placement == "pack", list[str]()
-        for condition in self._conditions(self.stock, kept, asked):
+        for condition in self._conditions(self.availability, kept, asked):
             fit, met = list(filter(condition.holds, fit)), [*met, condition.text]
             if len(fit) < wanted:
                 found = f"{counted(len(kept) + len(fit), 'node')} {', '.join(met)}"
@@ -190,7 +192,7 @@ class Allocator:
         )
 
     def _when(self, nodes: list[Candidate], count: int, one_rack: bool = False) -> str:
-        if starts := self.stock.earliest(nodes, count, one_rack=one_rack):
+        if starts := self.availability.earliest(nodes, count, one_rack=one_rack):
             return f"The earliest start at which it can be met is {stamp(starts)}."
         return "No later start would help, since pools with no end are in the way."
 
@@ -199,8 +201,8 @@ def _without(sightings: QuerySet[Sighting], nodes: list[Candidate]) -> QuerySet[
     return sightings.exclude(bulk.OneOf(F("pk"), [node.pk for node in nodes])) if nodes else sightings
 
 
-def _refuse_outstaying(stock: Stock, nodes: list[Candidate]) -> None:
-    if clashes := {node.name: clash for node in nodes if (clash := stock.clash(node))}:
+def _refuse_outstaying(availability: Availability, nodes: list[Candidate]) -> None:
+    if clashes := {node.name: clash for node in nodes if (clash := availability.clash(node))}:
         until = stamp(min(clashes.values()).starts)
         text = f"Another pool has booked {brief(clashes)} from {until}. End by then, or do without them."
         raise Invalid({"ends": [text]})

@@ -14,7 +14,7 @@ from core.specs import Values
 from core.text import brief
 from nodes import offers
 from nodes.hooks import NodeHooks
-from nodes.models import HARDWARE, Node, Sighting
+from nodes.models import HARDWARE, Node, NodeName, Sighting
 from nodes.platforms import Seen
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Target
@@ -87,8 +87,8 @@ def _differences(
 def _place(target: Target, sightings: list[Sighting]) -> None:
     """Give each new sighting its node: one that an admin linked, one with the same hardware, or a new one."""
     unseen = Node.objects.exclude(sightings__target=target)
-    linked = unseen.filter(spec__names__has_key=target.name).values_list("spec", "pk")
-    matches = {("name", spec["names"][target.name]): pk for spec, pk in linked if spec}
+    linked = NodeName.objects.filter(target_name=target.name).exclude(node__sightings__target=target)
+    matches = {("name", name): pk for name, pk in linked.values_list("name", "node")}
     for field in IDENTIFIERS:
         reported = Counter(filter(None, (sighting.hardware.get(field) for sighting in sightings)))
         rows = list(bulk.among(unseen.values_list(field, "pk"), field, reported))

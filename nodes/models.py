@@ -8,6 +8,7 @@ from django.utils import timezone
 from core.hostlist import NUMBER
 from core.models import Record
 from sync.models import Target
+from tenants.models import Tenant
 
 FOREVER = datetime.max.replace(tzinfo=UTC)
 HARDWARE = ("rack", "cpus", "cpu_model", "memory_gib", "gpus", "gpu_model")
@@ -72,6 +73,14 @@ class Sighting(models.Model):
         return self.name
 
 
+class NodeName(models.Model):
+    """What a node's spec says that a target calls it, whether or not the target has listed it yet."""
+
+    node = models.ForeignKey(Node, models.CASCADE, related_name="given_names")
+    target_name = models.CharField(max_length=100, db_index=True)
+    name = models.CharField(max_length=253)
+
+
 class Pool(Record):
     """Nodes that one tenant, or the site, holds on one target."""
 
@@ -108,7 +117,7 @@ class Claim(models.Model):
 
     node = models.ForeignKey(Node, models.CASCADE, related_name="claims")
     pool = models.ForeignKey(Pool, models.SET_NULL, null=True, related_name="claims")
-    tenant = models.ForeignKey(Record, models.SET_NULL, null=True, blank=True, related_name="+")
+    tenant = models.ForeignKey(Tenant, models.SET_NULL, null=True, blank=True, related_name="+")
     tenant_name = models.CharField(max_length=100, blank=True)
     state = models.CharField(max_length=10, choices=State, db_index=True)
     drain = models.BooleanField(default=False, help_text="It goes back only once its work has ended.")

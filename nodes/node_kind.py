@@ -12,7 +12,7 @@ from core.registry import hooks
 from core.specs import Spec, Values
 from nodes import inventory
 from nodes.hooks import NodeHooks
-from nodes.models import Claim, Node, Sighting
+from nodes.models import Claim, Node, NodeName, Sighting
 from nodes.platforms import platform, platforms
 from sync.models import Target
 
@@ -106,6 +106,12 @@ class NodeKind(Kind[Node]):
         for change in linking:
             with change.blamed():
                 _link(change, targets, draft)
+        bulk.among(NodeName.objects.all(), "node", (change.record.pk for change in linking)).delete()
+        NodeName.objects.bulk_create(
+            NodeName(node=change.record, target_name=target_name, name=name)
+            for change in linking
+            for target_name, name in NodeSpec.of(change.after).names.items()
+        )
         inventory.recompute({node.pk for node in known} | {change.record.pk for change in linking})
 
     def remove(self, changes: list[Change[Node]], draft: Draft) -> None:
@@ -114,6 +120,7 @@ class NodeKind(Kind[Node]):
         ids = [change.record.pk for change in changes]
         nodes = bulk.among(Node.objects.all(), "pk", ids)
         nodes.update(spec=None)
+        bulk.among(NodeName.objects.all(), "node", ids).delete()
         listed = Sighting.objects.filter(missing_since=None).values("node")
         nodes.filter(claims=None).exclude(pk__in=listed).delete()
         inventory.recompute(ids)

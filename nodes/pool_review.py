@@ -106,4 +106,4 @@ def check_quotas(changes: list[Change[Pool]], before: dict[int, spans.Load], dra
                 with change.blamed():
                     field = "nodes" if "nodes" in change.record.spec else "count"
                     raise Invalid({field: [lead + text for text in overruns]})
-        draft.say(change, f"Quota of {tenant.name} afterwards: {quotas.standing(tenant, most[tenant.pk])}.")
+        draft.say(change, f"Quota of {tenant.name} afterwards: {quotas.summary(tenant, most[tenant.pk])}.")

@@ -51,7 +51,7 @@ class PoolKind(RecordKind[Pool]):
             )
         values = super().clean(spec, values)
         for field in values.keys() & {"nodes", *ONE_OFF}:
-            values[field] = hostlist.fold(spelt(type, field, values[field]))
+            values[field] = hostlist.fold(normalised_names(type, field, values[field]))
         if both := _names(values, "include") & _names(values, "exclude"):
             raise Invalid({"exclude": [f"Both included and excluded: {brief(both)}."]})
         return values
@@ -114,8 +114,14 @@ class PoolKind(RecordKind[Pool]):
     def render(self, pool: Pool) -> Iterator[Want]:
         if not pool.started:
             if pool.starts and not (pool.removed or pool.expired):
-                text, patience = f"Booked from {stamp(pool.starts)}.", pool.starts - pool.updated_at
-                yield wait(pool, pool.target_id, "start", text, patience=patience.total_seconds() + WEEK)
+                text, timeout_seconds = f"Booked from {stamp(pool.starts)}.", pool.starts - pool.updated_at
+                yield wait(
+                    pool,
+                    pool.target_id,
+                    "start",
+                    text,
+                    timeout_seconds=timeout_seconds.total_seconds() + WEEK,
+                )
             return
         members = Members(pool)
         if members.booked:
@@ -131,7 +137,7 @@ class PoolKind(RecordKind[Pool]):
         yield from platform(pool.target.type).render_pool(pool, members)
 
 
-def spelt(type: str, field: str, text: str) -> list[str]:
+def normalised_names(type: str, field: str, text: str) -> list[str]:
     """The names in a list of nodes, as a type of target spells them."""
     try:
         return list(dict.fromkeys(map(platform(type).normalise, hostlist.expand(text))))
@@ -164,13 +170,13 @@ def _urgency(change: Change[Pool]) -> tuple[bool, bool]:
 
 def _allocate(change: Change[Pool], draft: Draft) -> Resize:
     pool = change.record
-    wishes = allocation.Wishes(
+    preferences = allocation.Preferences(
         _names(change.after, "include"),
         _names(change.after, "exclude"),
         strict=change.alters("needs") or change.alters("placement"),
     )
     privileged = change.tenant is None or (draft.requester.is_admin and PoolSpec.of(pool).adopt)
-    chosen = allocation.choose(pool, privileged=privileged, wishes=wishes)
+    chosen = allocation.choose(pool, privileged=privileged, preferences=preferences)
     if not chosen and change.before is None and platform(pool.target.type).follows(pool) is None:
         raise Invalid({"count": ["Say how many nodes, or which."]})
     return claims.assign(pool, chosen)

@@ -1,4 +1,4 @@
-"""Celery is the doorbell and the timer. The database is the queue, so a lost message only delays."""
+"""Celery wakes workers and keeps time. The database is the queue, so a lost message only delays."""
 
 from typing import Any
 

@@ -24,7 +24,7 @@ from gunicorn.app.base import BaseApplication
 
 from portal.celery import app
 
-GRACE = 4  # seconds for a child to finish. Work that is cut short is leased, so it is taken up again.
+GRACE = 4  # seconds for a child to finish. Work that is cut short is taken up again once its lock runs out.
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 logger = logging.getLogger(__name__)

@@ -10,10 +10,10 @@ from django.utils import timezone
 from core import audit, bulk
 from core.errors import Conflict, Forbidden, Invalid
 from core.models import Record, Site, User
-from sync import doorbell
+from sync import dispatch
 from sync.follow_ups import follow_up
 from sync.models import Contribution, Hold, Resource, Status, Target
-from sync.rendering import Outlook, render
+from sync.rendering import RenderDiff, render
 from tenants import access, records
 from tenants.models import Membership
 
@@ -52,7 +52,7 @@ def lift(hold: Hold, *, actor: User) -> None:
 
 
 def _wake_paused() -> None:
-    doorbell.wake(
+    dispatch.wake(
         Resource.objects.filter(status__in=(Status.WAITING, Status.DRIFTED), since=None, blocker="")
     )
 
@@ -72,7 +72,7 @@ def retry(record: Record, *, actor: User) -> None:
 
 
 def _start_over(resources: QuerySet[Resource], **values: Any) -> None:
-    doorbell.wake(resources)
+    dispatch.wake(resources)
     resources.update(status=Status.SYNCING, message="", generation=F("generation") + 1, **values)
 
 
@@ -130,7 +130,7 @@ def stop_managing(record: Record, *, actor: User) -> None:
             records.record_kind(loaded.kind).let_go(loaded)
             audit.log("record.abandoned", loaded, actor=actor)
         Record.objects.filter(pk__in=ids).update(removed=True, abandoned=True)
-        Outlook(ids).save()
+        RenderDiff(ids).save()
         resources = Resource.objects.filter(
             pk__in=Contribution.objects.filter(record__in=ids).values("resource")
         )

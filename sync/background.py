@@ -1,4 +1,4 @@
-"""Work that outlasts a batch runs beside the passes, under a lease of its own, so that it delays nothing."""
+"""Work that outlasts a batch runs beside the passes, under a lock of its own, so that it delays nothing."""
 
 import logging
 import threading
@@ -7,16 +7,16 @@ from contextlib import ExitStack, closing
 
 from django.db import connection
 
-from sync import leases
+from sync import locks
 
 logger = logging.getLogger(__name__)
 PREFIX = "job:"
 
 
 def start(name: str, job: Callable[[], None]) -> None:
-    """Raises `Lost` when it is running already. A process that ends in good order waits for it."""
+    """Raises `LockLost` when it is running already. A process that ends in good order waits for it."""
     stack = ExitStack()
-    stack.enter_context(leases.Held(PREFIX + name))
+    stack.enter_context(locks.Lock(PREFIX + name))
 
     def run() -> None:
         with closing(connection), stack:
@@ -30,7 +30,7 @@ def start(name: str, job: Callable[[], None]) -> None:
 
 def is_running(name: str) -> bool:
     """In any worker."""
-    return PREFIX + name in leases.taken()
+    return PREFIX + name in locks.taken()
 
 
 def is_busy_here() -> bool:

@@ -29,7 +29,7 @@ def by_type(items: Iterable[Item]) -> dict[ResourceType, list[Item]]:
 class Calls:
     def __init__(self, target: Target, client: object = None) -> None:
         self.target, self.client = target, client
-        self.sickness: Exception | None = None  # once set, no more calls are made
+        self.target_error: Exception | None = None  # once set, no more calls are made
         self._ahead: Answers = {}
         self._ids_ahead: dict[str, str] = {}
 
@@ -85,17 +85,17 @@ class Calls:
                 answers |= aside[type].result() if type in aside else attempt(type)
         for answer in answers.values():
             if isinstance(answer, TargetError) and answer.target_wide:
-                self.sickness = answer
+                self.target_error = answer
         return answers
 
     def _connect(self, session: Session) -> Exception | None:
         """Returns why no call can be made, if so."""
-        if not self.sickness:
+        if not self.target_error:
             try:
                 session.client = self.client = self.client or verified_client(self.target)
             except Exception as error:
                 return error
-        return self.sickness
+        return self.target_error
 
 
 def _resource(item: Resource | Edit) -> Resource:

@@ -6,7 +6,7 @@ from functools import partial
 from django.utils import timezone
 
 from sync import background, clock, hooks
-from sync.leases import Lost
+from sync.locks import LockLost
 from sync.models import Resource, Status, Target
 from sync.reconciler import reconcile
 from sync.survey import survey
@@ -52,5 +52,5 @@ def _in_turn(job: Callable[[], None]) -> None:
     while True:
         try:
             return job()
-        except Lost:
+        except LockLost:
             clock.sleep(0.2)

@@ -6,7 +6,7 @@ from core.changes import Change, Draft
 from core.errors import Invalid
 from core.specs import Spec, Values
 from core.wants import Want
-from sync import doorbell
+from sync import dispatch
 from sync.models import Resource, Target
 from sync.specs import TargetSpec
 from sync.types import Observed, ResourceType, Session, Sort, target_types
@@ -38,9 +38,9 @@ class TargetKind(RecordKind[Target]):
 
     def saved(self, change: Change[Target], draft: Draft) -> None:
         target = change.record
-        doorbell.ring([target.pk], "sync.tasks.survey")
+        dispatch.enqueue([target.pk], "sync.tasks.survey")
         target.resources.filter(type="connection").update(status="syncing")
-        doorbell.wake(target.resources.exclude(status="live"))
+        dispatch.wake(target.resources.exclude(status="live"))
 
     def review(self, changes: list[Change[Target]], draft: Draft) -> None:
         for change in changes:

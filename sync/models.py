@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from core.models import Record
 from sync.shapes import Drift, Share
+from tenants.models import Tenant
 
 
 class Status(models.TextChoices):
@@ -71,7 +72,7 @@ class Resource(models.Model):
     adopt = models.BooleanField(default=False)
     abandon = models.BooleanField(default=False, help_text="Remove our mark and nothing else.")
     generation = models.PositiveIntegerField(default=1)
-    tenant = models.ForeignKey(Record, models.SET_NULL, null=True, related_name="+")
+    tenant = models.ForeignKey(Tenant, models.SET_NULL, null=True, related_name="+")
     subject = models.CharField(max_length=240, help_text="The record that last changed it.")
     request_id = models.BigIntegerField(null=True)
 
@@ -118,7 +119,7 @@ class Hold(models.Model):
     """Stops our writes for one record or one node, until it expires."""
 
     record = models.ForeignKey(Record, models.CASCADE, null=True, blank=True, related_name="holds")
-    node_id = models.BigIntegerField(null=True, blank=True)
+    node = models.ForeignKey("nodes.Node", models.SET_NULL, null=True, blank=True, related_name="holds")
     subject = models.CharField(max_length=240)
     reason = models.CharField(max_length=500)
     placed_by = models.CharField(max_length=150)
@@ -128,13 +129,13 @@ class Hold(models.Model):
         return f"hold on {self.subject}"
 
 
-class Lease(models.Model):
+class WorkerLock(models.Model):
     name = models.CharField(max_length=60, primary_key=True)
     holder = models.CharField(max_length=32)
     until = models.DateTimeField()
 
 
-class Whereabouts(models.Model):
+class DatabaseIdentity(models.Model):
     """One row, on PostgreSQL: where this database was when a worker last had no doubt of it."""
 
     copy = models.CharField(max_length=20, help_text="Changes when it is loaded from a dump.")

@@ -3,13 +3,13 @@
 from core.wants import Fields
 from sync import compare, outcomes
 from sync.drivers.errors import Cause, TargetError
-from sync.ledger import Ledger
 from sync.models import Resource, Status
+from sync.status_writer import StatusWriter
 from sync.types import Edit, Observed, ResourceType, Session
 
 
 def take_in(
-    type: ResourceType, session: Session, ledger: Ledger, resource: Resource, seen: Observed | None
+    type: ResourceType, session: Session, writer: StatusWriter, resource: Resource, seen: Observed | None
 ) -> Edit | None:
     if seen and seen.unreadable:
         outcomes.failed(resource, seen.unreadable)
@@ -18,29 +18,29 @@ def take_in(
     try:
         edit = compare.next_edit(type, session, resource, seen)
     except compare.Gone:
-        _gone(ledger, resource, only_just=seen is None and was_there)
+        _gone(writer, resource, only_just=seen is None and was_there)
     except compare.Absent:
         outcomes.waiting(resource, f"{session.target.name} has no {resource}.")
     except compare.Foreign:
         whose = "belongs to another installation" if seen and seen.owner else "is not ours"
         outcomes.failed(resource, f"The {resource} already exists and {whose}. An admin can adopt it.")
     else:
-        return _present(type, session, ledger, resource, seen, edit) if seen else edit
+        return _present(type, session, writer, resource, seen, edit) if seen else edit
     return None
 
 
-def _gone(ledger: Ledger, resource: Resource, *, only_just: bool) -> None:
+def _gone(writer: StatusWriter, resource: Resource, *, only_just: bool) -> None:
     if only_just and not resource.sending:  # one empty listing proves nothing
         outcomes.waiting(resource, "Making sure that it is gone.")
     else:
-        ledger.arrived(resource)
-        ledger.gone.add(resource.pk)
+        writer.arrived(resource)
+        writer.gone.add(resource.pk)
 
 
 def _present(
     type: ResourceType,
     session: Session,
-    ledger: Ledger,
+    writer: StatusWriter,
     resource: Resource,
     seen: Observed,
     edit: Edit | None,
@@ -54,25 +54,25 @@ def _present(
     resource.facts, resource.remote_id = seen.facts, seen.remote_id
     if seen.terminating:
         if resource.wanted is None:
-            ledger.arrived(resource)
+            writer.arrived(resource)
         outcomes.waiting(resource, seen.waiting or f"{session.target.name} is deleting the {resource}.")
         return None
     if edit is None:
-        _as_wanted(type, ledger, resource, seen, wanted)
+        _as_wanted(type, writer, resource, seen, wanted)
     return edit
 
 
 def _as_wanted(
-    type: ResourceType, ledger: Ledger, resource: Resource, seen: Observed, wanted: Fields
+    type: ResourceType, writer: StatusWriter, resource: Resource, seen: Observed, wanted: Fields
 ) -> None:
-    ledger.arrived(resource)
+    writer.arrived(resource)
     before = claimed(type, resource, wanted, seen)
     resource.before, resource.written = {name: before[name] for name in wanted}, wanted
     if resource.drift and not resource.drift["repaired"]:
         resource.drift = resource.drift | {"repaired": True}
     if seen.drifted and resource.status != Status.DRIFTED:
-        ledger.note("resource.drifted", resource, f"differed: {seen.failure}")
-    outcomes.held(resource, seen)
+        writer.note("resource.drifted", resource, f"differed: {seen.failure}")
+    outcomes.as_wanted(resource, seen)
 
 
 def claimed(type: ResourceType, resource: Resource, wanted: Fields, seen: Observed | None) -> Fields:

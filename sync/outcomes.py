@@ -82,7 +82,7 @@ def paused(resource: Resource, reason: str, *, drifted: bool) -> None:
     resource.since = None
 
 
-def held(resource: Resource, seen: Observed) -> None:
+def as_wanted(resource: Resource, seen: Observed) -> None:
     """Our fields hold. Whether the object is usable is its type's word."""
     if seen.failure:
         failed(resource, seen.failure)

@@ -20,7 +20,7 @@ def reasons(target: Target, edits: list[Edit]) -> dict[int, str]:
         if (reason := resource_types[edit.resource.type].pause_reason(edit))
     }
     # Where several apply, the later one is shown.
-    return windows.pause(target, edits) | of_types | restores.pause(edits) | _held(edits)
+    return windows.pause(target, edits) | of_types | restores.pause(edits) | _on_hold(edits)
 
 
 def _reason_for_all(target: Target) -> str:
@@ -32,7 +32,7 @@ def _reason_for_all(target: Target) -> str:
     return _worded(hold) if hold else ""
 
 
-def _held(edits: list[Edit]) -> dict[int, str]:
+def _on_hold(edits: list[Edit]) -> dict[int, str]:
     holds = list(Hold.objects.filter(until__gt=timezone.now()))
     if not holds:
         return {}

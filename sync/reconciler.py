@@ -12,11 +12,11 @@ from core.wants import Fields
 from sync import clock, compare, observing, outcomes, pausing
 from sync.calls import Answer, Answers, Calls, by_type
 from sync.drivers.errors import TargetError
-from sync.leases import Held, Lost
-from sync.ledger import Ledger
+from sync.locks import Lock, LockLost
 from sync.models import Resource, Status, Target
 from sync.ordering import Order
 from sync.specs import TargetSpec
+from sync.status_writer import StatusWriter
 from sync.types import Edit, Session, resource_types
 
 FEW_ERRORS = 4
@@ -24,13 +24,13 @@ LINGER = 0.9  # seconds to wait for a resource that is about to be due, sooner t
 
 
 def reconcile(target_id: int, *, full: bool = False) -> None:
-    """Work on a target until nothing is due. Raises `Lost` when another worker has it."""
-    with Held(f"reconcile:{target_id}") as lease:
+    """Work on a target until nothing is due. Raises `LockLost` when another worker has it."""
+    with Lock(f"reconcile:{target_id}") as lock:
         targets = Target.objects.filter(pk=target_id)
         while target := targets.first():
             now, resources = timezone.now(), Resource.objects.filter(target=target_id)
             if full or target.pass_due_at <= now:
-                Pass(target, lease).run(resources if full else resources.exclude(due_at__gt=now))
+                Pass(target, lock).run(resources if full else resources.exclude(due_at__gt=now))
                 targets.update(pass_due_at=timezone.now() + timedelta(seconds=TargetSpec.of(target).interval))
                 full = False
                 continue
@@ -40,12 +40,12 @@ def reconcile(target_id: int, *, full: bool = False) -> None:
             if pause > 0:
                 clock.sleep(min(pause, 0.1))
             else:
-                Pass(target, lease).run(resources.filter(due_at__lte=now))
+                Pass(target, lock).run(resources.filter(due_at__lte=now))
 
 
 class Pass:
-    def __init__(self, target: Target, lease: Held, *, client: object = None) -> None:
-        self.target, self.lease, self.calls = target, lease, Calls(target, client)
+    def __init__(self, target: Target, lock: Lock, *, client: object = None) -> None:
+        self.target, self.lock, self.calls = target, lock, Calls(target, client)
         self.nested = client is not None
         self.installation = Site.get().installation
 
@@ -53,7 +53,7 @@ class Pass:
         self.started = timezone.now()
         resources = list(queryset.order_by("pk"))
         self.generations = {resource.pk: resource.generation for resource in resources}
-        self.ledger, order = Ledger(self.target, resources, self.lease), Order(resources)
+        self.writer, order = StatusWriter(self.target, resources, self.lock), Order(resources)
         if len(waves := list(order.waves())) > 1:
             self._read_ahead(resources, order)
         for wave in waves:
@@ -63,7 +63,7 @@ class Pass:
                 if _needs_no_removal(resource):
                     idle.append(resource)
                     if resource.pk not in blockers:
-                        self.ledger.gone.add(resource.pk)
+                        self.writer.gone.add(resource.pk)
                 else:
                     (idle if resource.pk in blockers else active).append(resource)
             for resource in idle:
@@ -73,7 +73,7 @@ class Pass:
                     )
                 elif blocker:
                     resource.due_at = None
-            self.ledger.save(idle)
+            self.writer.save(idle)
             if active:
                 self._converge(self._session(remote_ids), active)
 
@@ -88,11 +88,11 @@ class Pass:
         self.calls.read_ahead(self._session(remote_ids), [one for one in steady if one.pk not in blockers])
 
     def _converge(self, session: Session, resources: list[Resource]) -> None:
-        self.lease.check()
+        self.lock.check()
         seen = self.calls.read(session, resources, wary=True)
         edits = [edit for one in resources if (edit := self._take_in(session, one, seen[one.pk]))]
         editing = {edit.resource.pk for edit in edits}
-        self.ledger.save([resource for resource in resources if resource.pk not in editing])
+        self.writer.save([resource for resource in resources if resource.pk not in editing])
         edits.sort(key=lambda edit: edit.resource.attempts)  # those that keep failing go last
         queues = {type: batched(group, type.batch) for type, group in by_type(edits).items()}
         while batches := {type: batch for type, queue in queues.items() if (batch := next(queue, None))}:
@@ -109,28 +109,28 @@ class Pass:
         if isinstance(answer, Exception):
             self._errored(resource, answer)
             return None
-        return observing.take_in(resource_types[resource.type], session, self.ledger, resource, answer)
+        return observing.take_in(resource_types[resource.type], session, self.writer, resource, answer)
 
     def _put_off(self, resources: list[Resource], error: Exception) -> None:
         cause = f" {error}" if isinstance(error, TargetError) else ""
         for resource in resources:
             outcomes.waiting(resource, f"Put off: most writes before it failed.{cause}", outcomes.LOOK_EVERY)
-        self.ledger.save(resources)
+        self.writer.save(resources)
 
     def _errored(self, resource: Resource, error: Exception, *, writing: bool = False) -> None:
         outcomes.errored(resource, error, writing=writing)
         if resource.abandon and resource.attempts > 2:  # letting go must work on a dead target too
-            self.ledger.note("resource.abandoned", resource, f"was let go with our mark still on it: {error}")
-            self.ledger.gone.add(resource.pk)
+            self.writer.note("resource.abandoned", resource, f"was let go with our mark still on it: {error}")
+            self.writer.gone.add(resource.pk)
 
     def _take_fresh_approvals(self) -> None:
-        if self.nested or self.calls.sickness:
+        if self.nested or self.calls.target_error:
             return
         fresh = Resource.objects.filter(target=self.target, status=Status.SYNCING, due_at__gt=self.started)
         # Those that this pass has loaded stay its own: two copies of one would overwrite each other.
         ids = [pk for pk, now in fresh.values_list("pk", "generation") if self.generations.get(pk) != now]
         if ids:
-            Pass(self.target, self.lease, client=self.calls.client).run(among(fresh, "pk", ids))
+            Pass(self.target, self.lock, client=self.calls.client).run(among(fresh, "pk", ids))
 
     def _cleared(self, batch: list[Edit]) -> list[Edit]:
         """The edits that may be sent now. What they claim is saved first, so a crash loses nothing."""
@@ -140,7 +140,7 @@ class Pass:
             resource, drift = edit.resource, compare.drift(edit)
             if drift is not None and outcomes.note_drift(edit, drift):
                 what = f"differed in {', '.join(list(drift)[:5])}" if drift else "had vanished"
-                self.ledger.note("resource.drifted", resource, what, {"fields": drift})
+                self.writer.note("resource.drifted", resource, what, {"fields": drift})
             if drift is not None and not TargetSpec.of(self.target).repair_drift:
                 reasons.setdefault(
                     resource.pk, f"Changed on {self.target.name}, which does not repair drift."
@@ -151,14 +151,14 @@ class Pass:
                 outcomes.paused(resource, reason, drifted=drift is not None)
             elif drift is not None and (reason := outcomes.fight(resource)):
                 outcomes.failed(resource, reason)
-            elif self.calls.sickness:
-                self._errored(resource, self.calls.sickness)
+            elif self.calls.target_error:
+                self._errored(resource, self.calls.target_error)
             else:
                 type, resource.sending = resource_types[resource.type], True
                 resource.before = observing.claimed(type, resource, edit.wanted, edit.seen)
                 cleared.append(edit)
-        superseded = self.ledger.save([edit.resource for edit in batch], always=True)
-        self.lease.check()
+        superseded = self.writer.save([edit.resource for edit in batch], always=True)
+        self.lock.check()
         return [edit for edit in cleared if edit.resource.pk not in superseded]
 
     def _write(self, session: Session, edits: list[Edit]) -> Answers:
@@ -169,15 +169,15 @@ class Pass:
             if isinstance(answer := answers[resource.pk], Exception):
                 self._errored(resource, answer, writing=True)
                 continue
-            self.ledger.answered(edit)
+            self.writer.answered(edit)
             if again := self._take_in(session, resource, answer or reread[resource.pk]):
                 what = ", ".join(list(again.changes)[:5]) or "the change"
                 reason = f"{self.target.name} took the write, but does not show {what}."
                 outcomes.unshown(resource, reason, moved=_fields(again) != _fields(edit))
         try:
-            self.ledger.save([edit.resource for edit in edits])
-        except Lost:
-            self.ledger.hand_back([edit.resource for edit in edits], self.started)
+            self.writer.save([edit.resource for edit in edits])
+        except LockLost:
+            self.writer.hand_back([edit.resource for edit in edits], self.started)
             raise
         return answers
 

@@ -1,4 +1,4 @@
-"""From records to resources. A plan stops at `Outlook`; an approval saves it."""
+"""From records to resources. A plan stops at `RenderDiff`; an approval saves it."""
 
 import logging
 from collections import defaultdict
@@ -13,7 +13,7 @@ from core.models import Record, Site
 from core.registry import hooks
 from core.specs import as_json
 from core.wants import Fields, Want
-from sync import doorbell
+from sync import dispatch
 from sync.hooks import EngineHooks
 from sync.models import Contribution, Resource, Status
 from sync.shapes import Share
@@ -28,7 +28,7 @@ RENDERED = (
 
 
 @dataclass
-class Shift:
+class ShareChange:
     """A resource whose wanted fields move, and the record that moves them."""
 
     resource: Resource
@@ -40,15 +40,15 @@ class Shift:
     trespass: bool = False  # the object is another owner's
 
 
-class Outlook:
+class RenderDiff:
     """How the resources of some records would change if they were rendered now."""
 
     def __init__(
-        self, record_ids: Collection[int], *, may_adopt: bool = True, refused: Shift | None = None
+        self, record_ids: Collection[int], *, may_adopt: bool = True, refused: ShareChange | None = None
     ) -> None:
         self.may_adopt = may_adopt
         self.records: dict[int, Record] = {record.pk: record for record in records.load(record_ids)}
-        self.shifts: list[Shift] = []
+        self.share_changes: list[ShareChange] = []
         self.wants: dict[str, Want] = {}
         self._contributions: list[tuple[Contribution, Resource]] = []
         shares = {pk: _shares(record, self.wants) for pk, record in self.records.items()}
@@ -97,7 +97,7 @@ class Outlook:
         for record_id, share in news.items():
             contribution = sharers.setdefault(record_id, Contribution(record_id=record_id))
             shifts.append(
-                Shift(resource, self.records[record_id], resource.wanted, contribution.share, share)
+                ShareChange(resource, self.records[record_id], resource.wanted, contribution.share, share)
             )
             staying = share.get("nodes", ()) if share else ()
             contribution.releasing = sorted(contribution.nodes.difference(staying)) or None
@@ -114,13 +114,13 @@ class Outlook:
             if shift.new_share and not shift.old_share:
                 shift.clash, shift.trespass = f"The name of the {resource} is taken. Choose another.", True
         resource.subject = str(shifts[-1].record)
-        self.shifts += shifts
+        self.share_changes += shifts
 
     def save(self, request_id: int | None = None) -> None:
-        if not self.shifts:
+        if not self.share_changes:
             return
         now = timezone.now()
-        resources = list({shift.resource.ref: shift.resource for shift in self.shifts}.values())
+        resources = list({shift.resource.ref: shift.resource for shift in self.share_changes}.values())
         for resource in resources:
             resource.generation += 1
             resource.request_id = request_id or resource.request_id
@@ -135,7 +135,7 @@ class Outlook:
             contribution.resource_id = resource.pk
         bulk.update([c for c, _ in self._contributions if c.pk], ("share", "releasing"))
         bulk.insert([c for c, _ in self._contributions if not c.pk])
-        doorbell.ring({resource.target_id for resource in resources})
+        dispatch.enqueue({resource.target_id for resource in resources})
 
 
 def _wants(record: Record) -> Iterator[Want]:
@@ -164,7 +164,7 @@ def _shares(record: Record, wants: dict[str, Want]) -> dict[str, Share]:
     return as_json(shares)
 
 
-def _stalled(refused: Shift, wants: dict[str, Want]) -> dict[str, Share]:
+def _stalled(refused: ShareChange, wants: dict[str, Want]) -> dict[str, Share]:
     """The shares that a record has now, and a failure that says why it gets no others."""
     record = refused.record
     fields = {"title": refused.clash, "failure": refused.clash}
@@ -209,12 +209,12 @@ def render(record_ids: Collection[int]) -> None:
         for record_id in record_ids:
             try:
                 with transaction.atomic():
-                    outlook = Outlook([record_id])
+                    rendered = RenderDiff([record_id])
                     # A name can be taken between a record's approval and the time that it needs it.
-                    if refused := next((shift for shift in outlook.shifts if shift.trespass), None):
-                        outlook = Outlook([record_id], refused=refused)
-                    if outlook.shifts:
-                        outlook.save(_last_request(record_id))
+                    if refused := next((shift for shift in rendered.share_changes if shift.trespass), None):
+                        rendered = RenderDiff([record_id], refused=refused)
+                    if rendered.share_changes:
+                        rendered.save(_last_request(record_id))
             except Exception:  # one bad record must not hold up the others
                 logger.exception("Record %s could not be rendered", record_id)
 

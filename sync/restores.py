@@ -16,7 +16,7 @@ from django.db import connection
 
 from core.models import Event, Site
 from sync import actions, compare
-from sync.models import Whereabouts
+from sync.models import DatabaseIdentity
 from sync.types import Edit
 
 STARTED = time.monotonic()
@@ -55,13 +55,13 @@ def take_note() -> None:
     with tempfile.NamedTemporaryFile(dir=settings.HOME, prefix=".last-write", delete=False) as file:
         file.write(orjson.dumps(note | {"inode": os.fstat(file.fileno()).st_ino, "written": time.time()}))
     os.replace(file.name, settings.HOME / "last-write")
-    if (now := _whereabouts()) and not Whereabouts.objects.filter(**now).exists():
-        Whereabouts.objects.update_or_create(pk=1, defaults=now)
+    if (now := _database_identity()) and not DatabaseIdentity.objects.filter(**now).exists():
+        DatabaseIdentity.objects.update_or_create(pk=1, defaults=now)
 
 
 def _doubt(site: Site) -> str:
-    now = _whereabouts()
-    was = Whereabouts.objects.first() if now else None
+    now = _database_identity()
+    was = DatabaseIdentity.objects.first() if now else None
     if was and was.copy != now["copy"]:
         return LOADED
     is_new_worker = time.monotonic() < STARTED + FIRST_PASSES
@@ -96,7 +96,7 @@ def _doubt_by_note(site: Site) -> str | None:
     return "" if thaws.exists() else doubt
 
 
-def _whereabouts() -> dict[str, str]:
+def _database_identity() -> dict[str, str]:
     """Loading a dump makes a table anew, or empties it. Putting its files back takes a restart."""
     if connection.vendor != "postgresql":
         return {}

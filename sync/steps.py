@@ -8,6 +8,7 @@ from sync.models import Resource
 from sync.types import Observed, ResourceType, Session, Sort
 
 WEEK = 7 * 24 * 3600.0
+TIMEOUT = "patience"  # the name under which steps and waits have stored their timeouts
 
 
 def step(
@@ -20,7 +21,7 @@ def step(
     *,
     after: Collection[str] = (),
     confirm: str = "staff",
-    patience: float = WEEK,
+    timeout_seconds: float = WEEK,
 ) -> Want:
     """Work for a person. It ends when they confirm it, or when the renderer stops wanting it.
 
@@ -28,12 +29,12 @@ def step(
     step is wanted, so put the occasion in `name`. Quote what goes into `commands` with `shlex`.
     """
     fields = {"title": title, "instructions": instructions, "commands": list(commands), "confirm": confirm}
-    return Want(target_id, "step", f"{record.pk}:{name}", fields | {"patience": patience}, after)
+    return Want(target_id, "step", f"{record.pk}:{name}", fields | {TIMEOUT: timeout_seconds}, after)
 
 
-def wait(record: Record, target_id: int, name: str, reason: str, *, patience: float = WEEK) -> Want:
+def wait(record: Record, target_id: int, name: str, reason: str, *, timeout_seconds: float = WEEK) -> Want:
     """Keeps a record, and whatever is `after` this, waiting until the renderer stops wanting it."""
-    return Want(target_id, "wait", f"{record.pk}:{name}", {"title": reason, "patience": patience})
+    return Want(target_id, "wait", f"{record.pk}:{name}", {"title": reason, TIMEOUT: timeout_seconds})
 
 
 def confirmed(record: Record) -> set[str]:
@@ -56,7 +57,7 @@ class Wait(ResourceType):
         )
 
     def deadline(self, resource: Resource) -> float:
-        return float((resource.wanted or {}).get("patience", WEEK))
+        return float((resource.wanted or {}).get(TIMEOUT, WEEK))
 
 
 class Step(Wait):

@@ -9,11 +9,11 @@ from core import audit
 from core.models import Record, Site
 from core.registry import hooks
 from core.specs import Values, as_json
-from sync import doorbell, restores
+from sync import dispatch, restores
 from sync.clients import verified_client
 from sync.drivers.errors import Cause, TargetError
 from sync.hooks import EngineHooks
-from sync.leases import Held
+from sync.locks import Lock
 from sync.models import Fact, Target
 from sync.rendering import render
 from sync.specs import TargetSpec
@@ -24,8 +24,8 @@ RETRY = 15  # seconds
 
 
 def survey(target_id: int) -> None:
-    """Raises `Lost` when another worker is at it."""
-    with Held(f"survey:{target_id}"):
+    """Raises `LockLost` when another worker is at it."""
+    with Lock(f"survey:{target_id}"):
         if (target := Target.objects.filter(pk=target_id, removed=False).first()) is None:
             return
         restores.check()
@@ -40,7 +40,7 @@ def survey(target_id: int) -> None:
             if problem != target.problem:
                 audit.log("target.failed" if problem else "target.recovered", target, problem, actor=None)
             if problem != target.problem or not target.surveyed_at:
-                doorbell.wake(target.resources.filter(type="connection"))
+                dispatch.wake(target.resources.filter(type="connection"))
 
 
 def _explore(target: Target) -> tuple[str, float]:

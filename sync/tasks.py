@@ -1,4 +1,4 @@
-"""Celery is the doorbell and the timer. Every task may be lost, or run twice, without harm."""
+"""Celery wakes workers and keeps time. Every task may be lost, or run twice, without harm."""
 
 import logging
 import threading
@@ -10,7 +10,7 @@ from django.db import connection
 from django.utils import timezone
 
 from core.wants import ref
-from sync import doorbell, hooks, leases, reconciler
+from sync import dispatch, hooks, locks, reconciler
 from sync import survey as surveying
 from sync.clients import client_for
 from sync.drivers.errors import TargetError
@@ -22,9 +22,9 @@ logger = logging.getLogger(__name__)
 
 @shared_task
 def tick() -> None:
-    with suppress(leases.Lost), leases.Held("timers"):
+    with suppress(locks.LockLost), locks.Lock("timers"):
         hooks.tick()
-    now, taken = timezone.now(), leases.taken()
+    now, taken = timezone.now(), locks.taken()
     behind = set(Resource.objects.filter(due_at__lte=now).values_list("target", flat=True).distinct())
     for target in Target.objects.all():
         if (target.pk in behind or target.pass_due_at <= now) and f"reconcile:{target.pk}" not in taken:
@@ -39,13 +39,13 @@ def tick() -> None:
 
 @shared_task
 def reconcile(target_id: int) -> None:
-    with suppress(leases.Lost):
+    with suppress(locks.LockLost):
         reconciler.reconcile(target_id)
 
 
 @shared_task
 def survey(target_id: int) -> None:
-    with suppress(leases.Lost):
+    with suppress(locks.LockLost):
         surveying.survey(target_id)
 
 
@@ -54,18 +54,18 @@ def _watch(target: Target) -> None:
     watch = target_types[target.type].watch
 
     try:
-        with suppress(leases.Lost), leases.Held(f"watch:{target.pk}") as lease:
+        with suppress(locks.LockLost), locks.Lock(f"watch:{target.pk}") as lock:
             while current := Target.objects.filter(pk=target.pk, removed=False).first():
                 try:
                     for changed in watch(current, client_for(current)):
                         if changed:
-                            doorbell.wake(
+                            dispatch.wake(
                                 Resource.objects.filter(ref=ref(target.pk, *changed)).exclude(
                                     status=Status.SYNCING
                                 )
                             )
                         else:
-                            lease.check()
+                            lock.check()
                 except TargetError as error:
                     logger.info("The watch on %s broke: %s", target.name, error)
                     time.sleep(max(5, error.pause))

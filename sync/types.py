@@ -96,7 +96,7 @@ class ResourceType(Generic[Client]):
     name: str
     sort = Sort.OWNED
     exact: tuple[str, ...] = ()  # prefixes of fields that must be ours alone, such as "member:"
-    patience = 600.0  # seconds after which waiting is failure
+    timeout_seconds = 600.0  # seconds after which waiting is failure
     parallel = 8
     batch = 250
 
@@ -141,7 +141,7 @@ class ResourceType(Generic[Client]):
         return ""
 
     def deadline(self, resource: Resource) -> float:
-        return self.patience
+        return self.timeout_seconds
 
     def manifest(self, resource: Resource) -> Values | None:
         """The wanted object as the target's own tools would take it, for export."""

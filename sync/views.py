@@ -37,7 +37,7 @@ def pace(now: str) -> int:
     return {"syncing": 1, "live": 15}.get(now, 3)
 
 
-def standing(these: QuerySet[Record], user: User) -> Context:
+def progress(these: QuerySet[Record], user: User) -> Context:
     """How far some records are from live, why, and what people can do about it."""
     steps = (
         listings["steps"].select(user, {"state": "open"}).filter(contributions__record__in=these).distinct()
@@ -62,7 +62,7 @@ def holds_on(subject: Q, user: User) -> list[Hold]:
 def record(request: Visit, pk: int) -> HttpResponse:
     user, this = request.user, visible_records(request.user).filter(pk=pk)
     found: Any = get_object_or_404(this.annotate(status=status.of_record()))
-    now = standing(this, user)
+    now = progress(this, user)
     events = list(access.visible(user, Event.objects.filter(subject=str(found))).order_by("-pk")[:MOST_SHOWN])
 
     def page(context: Context) -> HttpResponse:
@@ -74,7 +74,7 @@ def record(request: Visit, pk: int) -> HttpResponse:
             "record": loaded,
             "kind": kind,
             "status": found.status,
-            "standing": now,
+            "progress": now,
             "events": events,
             "spec": labelled(kind.spec_for(loaded.spec)(), loaded.spec, without=("name",)),
             "uses": access.visible(user, loaded.uses.exclude(kind="tenant"))[:MOST_SHOWN],

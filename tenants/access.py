@@ -4,8 +4,8 @@ from django.db.models import QuerySet
 
 from core.bulk import Rows
 from core.errors import Forbidden
-from core.models import Record, User
-from tenants.models import Membership
+from core.models import User
+from tenants.models import Membership, Tenant
 
 Role = Membership.Role
 ASKERS = (Role.OWNER, Role.MEMBER)
@@ -32,7 +32,7 @@ def may_act(user: User, tenant_id: int | None, roles: tuple[str, ...] = ASKERS) 
     return user.is_approver or memberships(user).filter(tenant=tenant_id, role__in=roles).exists()
 
 
-def members(tenant: Record) -> dict[str, str]:
+def members(tenant: Tenant) -> dict[str, str]:
     """Each person's highest role in a tenant."""
     rows = tenant.memberships.order_by("username").values_list("username", "role")
     return dict(sorted(sorted(rows, key=lambda row: -Role.values.index(row[1])), key=lambda row: row[0]))

@@ -8,7 +8,7 @@ from core.kinds import Owner
 from core.models import Record, User
 from core.specs import Spec, Values
 from tenants import quotas
-from tenants.models import Membership, Tenant
+from tenants.models import GroupRole, Membership, Tenant
 from tenants.records import RecordKind
 
 MOST_MEMBERS = 5000
@@ -85,6 +85,11 @@ class TenantKind(RecordKind[Tenant]):
         tenant.memberships.filter(from_group=False).delete()
         Membership.objects.bulk_create(
             Membership(tenant=tenant, username=u, role=r) for u, r in members.items()
+        )
+        tenant.group_roles.all().delete()
+        GroupRole.objects.bulk_create(
+            GroupRole(tenant=tenant, group=group, role=role)
+            for group, role in TenantSpec.of(tenant).groups.items()
         )
         if not tenant.memberships.filter(role=Membership.Role.OWNER).exists():
             draft.warn(

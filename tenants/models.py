@@ -36,7 +36,7 @@ class Membership(models.Model):
         MEMBER = "member"
         VIEWER = "viewer"
 
-    tenant = models.ForeignKey(Record, models.CASCADE, related_name="memberships")
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="memberships")
     username = models.CharField(max_length=150, db_index=True)
     role = models.CharField(max_length=16, choices=Role)
     from_group = models.BooleanField(
@@ -52,12 +52,20 @@ class Membership(models.Model):
         return f"{self.username}, {self.role} of {self.tenant.name}"
 
 
+class GroupRole(models.Model):
+    """The role that a sign-in group gives in a tenant, as the tenant's spec has it."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="group_roles")
+    group = models.TextField()
+    role = models.CharField(max_length=16, choices=Membership.Role)
+
+
 class Token(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     read_only = models.BooleanField(default=False)
-    tenant = models.ForeignKey(Record, models.CASCADE, null=True, blank=True, related_name="+")
+    tenant = models.ForeignKey(Tenant, models.CASCADE, null=True, blank=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField(null=True, blank=True)
     last_used_at = models.DateTimeField(null=True, blank=True)

@@ -31,7 +31,7 @@ def quota_meters(tenants: Iterable[Record]) -> Context | None:
 
 
 @pages.panel("tenants/quota.html", "tenant", order=10, side=True)
-def quota(tenant: Record, user: User) -> Context | None:
+def quota(tenant: Tenant, user: User) -> Context | None:
     return quota_meters([tenant])
 
 
@@ -48,7 +48,7 @@ def quota_left(values: Values, user: User) -> Context | None:
 
 
 @pages.panel("tenants/holdings.html", "tenant", order=20)
-def holdings(tenant: Record, user: User) -> Context:
+def holdings(tenant: Tenant, user: User) -> Context:
     excerpts = records_of_each_kind(user, tenant=tenant.name)
     return {"tenant": tenant, "excerpts": excerpts, "may_ask": access.may_act(user, tenant.pk)}
 
@@ -63,6 +63,6 @@ def records_of_each_kind(user: User, **params: str) -> list[Context]:
 
 
 @pages.panel("tenants/members.html", "tenant", order=30)
-def members(tenant: Record, user: User) -> Context:
+def members(tenant: Tenant, user: User) -> Context:
     may_remove = access.may_act(user, tenant.pk, (Membership.Role.OWNER,))
     return {"tenant": tenant, "members": access.members(tenant), "may_remove": may_remove}

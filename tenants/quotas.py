@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from core.models import Record
+from tenants.models import Tenant
 from tenants.records import record_kinds
 
 LIMITS = {"nodes": "nodes", "gpus": "GPUs"}
@@ -17,7 +17,7 @@ def usage(tenant_ids: Collection[int]) -> dict[int, Counter[str]]:
     return totals
 
 
-def overruns(tenant: Record, used: Counter[str]) -> dict[str, str]:
+def overruns(tenant: Tenant, used: Counter[str]) -> dict[str, str]:
     """A sentence for each limit that `used` passes."""
     return {
         name: f"{tenant.name} would hold {used[name]:,} {LIMITS[name]}, and its quota is {limit:,}."
@@ -26,7 +26,7 @@ def overruns(tenant: Record, used: Counter[str]) -> dict[str, str]:
     }
 
 
-def standing(tenant: Record, used: Counter[str]) -> str:
+def summary(tenant: Tenant, used: Counter[str]) -> str:
     quota = tenant.spec.get("quota", {})
     return ", ".join(
         f"{used[name]:,} of {quota[name]:,} {label}"

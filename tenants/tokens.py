@@ -3,8 +3,8 @@ from datetime import datetime
 from django.db import transaction
 
 from core import audit
-from core.models import Record, User
-from tenants.models import Token
+from core.models import User
+from tenants.models import Tenant, Token
 
 
 @transaction.atomic
@@ -15,7 +15,7 @@ def issue(
     actor: User | None,
     expires_at: datetime | None = None,
     read_only: bool = False,
-    tenant: Record | None = None,
+    tenant: Tenant | None = None,
 ) -> str:
     """Make a token. Only its digest is kept, so the secret returned can't be shown again."""
     secret = Token.new_secret()

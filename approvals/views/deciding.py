@@ -20,7 +20,7 @@ from core.listing import listings
 from core.pages import Context, Visit
 from core.text import counted
 from core.views import ask, filters, live, row_of, selected
-from sync.views import pace, standing
+from sync.views import pace, progress
 from tenants import access
 
 QUEUE_PAGE = 25
@@ -37,7 +37,7 @@ def detail(request: Visit, pk: int) -> HttpResponse:
     row = row_of("requests", pk, user)
     light = Request.objects.only("requester", "state").get(pk=pk)
     events = list(visibility.timeline(light, user).reverse()[:LONGEST_TIMELINE])[::-1]
-    now = standing(visibility.records_for(light, user), user) if row["status"] else {}
+    now = progress(visibility.records_for(light, user), user) if row["status"] else {}
 
     def page(context: Context) -> HttpResponse:
         asked = _found(request, pk)
@@ -48,7 +48,7 @@ def detail(request: Visit, pk: int) -> HttpResponse:
             "asked": asked,
             "plan": visibility.plan_for(asked, user),
             "events": events,
-            "standing": now,
+            "progress": now,
             "records": visibility.records_for(asked, user).order_by("kind", "key")[:20],
             "approvals": asked.approvals.filter(digest=asked.plan["digest"]).select_related("approver"),
             "outdated": visibility.outdated(asked),

@@ -1,7 +1,7 @@
 from collections import defaultdict
 
 from core import pages
-from core.models import Record, User
+from core.models import User
 from core.pages import Context
 from core.specs import Values
 from nodes.models import Pool
@@ -9,6 +9,7 @@ from platforms.cray.layout import layout_of, plain_label
 from platforms.cray.proofs import GroupProof
 from platforms.cray.tenant_object import TenantObject
 from sync.models import Contribution
+from tenants.models import Tenant
 
 
 def system_views(pools: list[Pool]) -> Context:
@@ -54,6 +55,6 @@ def of_pool(pool: Pool, user: User) -> Context | None:
 
 
 @pages.panel("cray/system.html", "tenant", order=40)
-def of_tenant(tenant: Record, user: User) -> Context | None:
+def of_tenant(tenant: Tenant, user: User) -> Context | None:
     pools = Pool.objects.filter(tenant=tenant, target__type="hsm").select_related("target").order_by("name")
     return system_views(list(pools)) if pools else None

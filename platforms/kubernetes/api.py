@@ -45,7 +45,7 @@ class PlacementActions(ListingEndpoint):
     @extend_schema(responses=ComponentPod(many=True))
     @action(["GET"], detail=True)
     def pods(self, request: Request, pk: int) -> Response:
-        return Response(reports.whereabouts(self.found(pk)))
+        return Response(reports.component_pods(self.found(pk)))
 
 
 class ClusterActions(ListingEndpoint):

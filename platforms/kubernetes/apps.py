@@ -14,8 +14,9 @@ class KubernetesConfig(AppConfig):
         from core.pages import ui
         from core.registry import hooks
         from platforms.kubernetes import (
+            admission,
             api,
-            guard,
+            draining,
             labels,
             namespaces,
             operator,
@@ -23,7 +24,6 @@ class KubernetesConfig(AppConfig):
             platform,
             resources,
             shared,
-            vacancy,
         )
         from platforms.kubernetes.importers import INVENTORY, StakaterReader
         from platforms.kubernetes.manifests import MANIFESTS
@@ -35,13 +35,13 @@ class KubernetesConfig(AppConfig):
         listings.add(Records("namespace"), Records("node-labels"), Records("placement"))
         resource_types.add(resources.Node(), resources.MachineSet(), operator.Tenant())
         resource_types.add(namespaces.Namespace(), namespaces.Quota(), namespaces.RoleBinding())
-        resource_types.add(guard.Policy(), guard.Binding(), guard.Confined())
-        resource_types.add(vacancy.Vacancy(), vacancy.Evicting())
+        resource_types.add(admission.Policy(), admission.Binding(), admission.Confined())
+        resource_types.add(draining.NodesDrained(), draining.Evicting())
         resource_types.add(components.Router(), components.Registry(), components.Monitoring())
         resource_types.add(
-            components.Logging(), components.Forwarder(), components.Loki(), placement.Whereabouts()
+            components.Logging(), components.Forwarder(), components.Loki(), placement.ComponentPods()
         )
         importers.add(INVENTORY, MANIFESTS)
-        hooks.add(guard.StartedBookings(), StakaterReader())
+        hooks.add(admission.StartedBookings(), StakaterReader())
         endpoints.add(api.ConfinementActions, api.PlacementActions, api.ClusterActions)
         ui.add(pages)

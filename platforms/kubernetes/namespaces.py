@@ -9,7 +9,7 @@ from core.errors import Invalid
 from core.fields import Given
 from core.models import Record, Site
 from core.wants import Fields, Want
-from platforms.kubernetes import guard, operator, policy
+from platforms.kubernetes import admission, operator, policy
 from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.objects import ObjectType
 from platforms.kubernetes.policy import Confinement
@@ -19,6 +19,7 @@ from platforms.kubernetes.workloads import Workloads
 from sync.models import Resource, Target
 from sync.types import Observed, Sort
 from tenants import access
+from tenants.models import Tenant
 
 RBAC = "rbac.authorization.k8s.io"
 CLUSTER_ROLES = {"owner": "admin", "member": "edit", "viewer": "view"}
@@ -70,7 +71,7 @@ class RoleBinding(ObjectType):
     api_version, plural = f"{RBAC}/v1", "rolebindings"
 
 
-def subjects(target: Target, tenant: Record) -> tuple[str, dict[str, list[str]]]:
+def subjects(target: Target, tenant: Tenant) -> tuple[str, dict[str, list[str]]]:
     """Whether the cluster knows a tenant's people as users or as groups, and their names by role."""
     if template := ClusterSpec.of(target).group_name:
         return "Group", {role: [template.format(tenant=tenant.name, role=role)] for role in CLUSTER_ROLES}
@@ -91,21 +92,21 @@ def wants(record: Record, target: Target, spaces: list[Space], confinement: Conf
 class _Renderer:
     """Holds what a record's namespaces share, so that it is looked up once."""
 
-    def __init__(self, record: Record, tenant: Record, target: Target, confinement: Confinement) -> None:
+    def __init__(self, record: Record, tenant: Tenant, target: Target, confinement: Confinement) -> None:
         self.record, self.target = record, target
         self.adopt = record.spec.get("adopt", False)
         self.by_operator = ClusterSpec.of(target).namespaces_by == "stakater"
         self.subject_kind, self.people = subjects(target, tenant)
         installation = Site.get().installation
-        self.policy = guard.binding_ref(target, installation)
+        self.policy = admission.binding_ref(target, installation)
         self.labels = {
             policy.GUARDED: installation,
             policy.TENANT: tenant.name,
             policy.TENANT_ID: str(tenant.pk),
         }
         self.annotations = confinement.annotations(openshift=is_openshift(target))
-        self.to_prove = guard.proof_fields(confinement, guarded=guard.is_guarded(target))
-        self.passed = guard.passed(record)
+        self.to_prove = admission.proof_fields(confinement, guarded=admission.is_guarded(target))
+        self.passed = admission.passed(record)
         quotas = target.resources.filter(type=Quota.name, contributions__record=record)
         self.quotas = set(quotas.values_list("key", flat=True))
 
@@ -115,7 +116,7 @@ class _Renderer:
         That holds for the first time only: later, taking someone's access away must not wait for either.
         """
         namespace = self._namespace(space)
-        proof = self._want(guard.Confined.name, space.name, self.to_prove, [namespace.ref, self.policy])
+        proof = self._want(admission.Confined.name, space.name, self.to_prove, [namespace.ref, self.policy])
         steps, new = [namespace, proof], space.name not in self.passed
 
         def after() -> list[str]:
@@ -131,7 +132,7 @@ class _Renderer:
 
     def _want(self, type: str, key: str, fields: Fields, after: list[str]) -> Want:
         return Want(
-            self.target.pk, type, key, fields, after, adopt=self.adopt and type != guard.Confined.name
+            self.target.pk, type, key, fields, after, adopt=self.adopt and type != admission.Confined.name
         )
 
     def _namespace(self, space: Space) -> Want:
@@ -175,9 +176,9 @@ def review(change: Change, draft: Draft, target: Target, spaces: list[Space], ha
         draft.warn(
             change, f"Stakater's quota has no effect on {target.name}, where Tenantry makes namespaces."
         )
-    if guard.lacks_policy(target):
+    if admission.lacks_policy(target):
         draft.touch([target.pk])
-    elif not guard.is_guarded(target):
+    elif not admission.is_guarded(target):
         draft.warn(
             change, f"{target.name} has no admission policy, so pods can get around their confinement."
         )
@@ -185,7 +186,7 @@ def review(change: Change, draft: Draft, target: Target, spaces: list[Space], ha
 
 def _check_name(space: Space, record: Record, target: Target, found: Fields | None, draft: Draft) -> None:
     adopting = record.spec.get("adopt")
-    others = target.resources.filter(type=guard.Confined.name, key=space.name).exclude(
+    others = target.resources.filter(type=admission.Confined.name, key=space.name).exclude(
         tenant=record.tenant_id
     )
     problem = ""

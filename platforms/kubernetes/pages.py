@@ -2,7 +2,7 @@ from core import pages
 from core.models import Record, User
 from core.pages import Context
 from nodes.models import Pool
-from platforms.kubernetes import guard, reports, spread
+from platforms.kubernetes import admission, reports, spread
 from platforms.kubernetes.openshift import placement
 from platforms.kubernetes.openshift.placement import PlacementSpec
 from platforms.kubernetes.proof import Verdict
@@ -42,8 +42,8 @@ def neighbours(pool: Pool, user: User) -> Context | None:
 
 
 @pages.panel("kubernetes/placement.html", "placement", order=20)
-def whereabouts(record: Record, user: User) -> Context:
-    pool, pods = placement.pool_of(record), reports.whereabouts(record)
+def component_pods(record: Record, user: User) -> Context:
+    pool, pods = placement.pool_of(record), reports.component_pods(record)
     return {
         "pods": pods,
         "unseen": sorted(set(PlacementSpec.of(record).components) - {pod["component"] for pod in pods}),
@@ -58,6 +58,6 @@ def cluster(target: Target, user: User) -> Context | None:
     bound = "every namespace" if ClusterSpec.of(target).admission_policy == "cluster" else "our namespaces"
     facts = {
         "Distribution": f"OpenShift {target.fact('openshift', '')}" if is_openshift(target) else "Kubernetes",
-        "Admission policy": f"For {bound}" if guard.is_guarded(target) else "None",
+        "Admission policy": f"For {bound}" if admission.is_guarded(target) else "None",
     }
     return {"target": target, "facts": facts}

@@ -12,15 +12,24 @@ from core.text import brief, counted
 from core.wants import Want
 from nodes.models import Claim, Pool, Sighting
 from nodes.platforms import Members, Parked, Platform, Resize, Seen
-from platforms.kubernetes import discovery, guard, importers, namespaces, pools, syntax, watching, workloads
+from platforms.kubernetes import (
+    admission,
+    discovery,
+    importers,
+    namespaces,
+    pools,
+    syntax,
+    watching,
+    workloads,
+)
 from platforms.kubernetes.client import Client
 from platforms.kubernetes.discovery import selected
+from platforms.kubernetes.draining import NodesDrained, Occupants, Whose
 from platforms.kubernetes.models import Eviction
 from platforms.kubernetes.openshift import locations
 from platforms.kubernetes.pools import KubernetesPool
 from platforms.kubernetes.resources import POOL_FIELDS, Node
 from platforms.kubernetes.target import ClusterSpec, rights_needed
-from platforms.kubernetes.vacancy import Occupants, Vacancy, Whose
 from platforms.kubernetes.workloads import Workloads, listed
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource, Target
@@ -66,7 +75,7 @@ class Kubernetes(Platform[Client]):
         yield locations.survey(target, client)
 
     def render(self, target: Target) -> Iterator[Want]:
-        return guard.render(target)
+        return admission.render(target)
 
     def adoptable(self, target: Target) -> dict[str, list[Values]]:
         return importers.adoptable(target)
@@ -93,7 +102,7 @@ class Kubernetes(Platform[Client]):
             yield Want(target.pk, Node.name, node.name, pools.CLOSING, nodes=[node.node_id])
             if node.leaving:
                 yield Occupants([node.name], Whose.ANYONE).want(
-                    Vacancy, target.pk, f"node {node.name}", [node.node_id]
+                    NodesDrained, target.pk, f"node {node.name}", [node.node_id]
                 )
 
     def found(self, pool: Pool) -> set[str] | None:

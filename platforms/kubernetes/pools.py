@@ -12,14 +12,14 @@ from core.wants import Want
 from nodes.models import Claim, Pool
 from nodes.platforms import Member, Members
 from nodes.specs import PoolSpec
-from platforms.kubernetes import namespaces, syntax, vacancy
+from platforms.kubernetes import draining, namespaces, syntax
+from platforms.kubernetes.draining import Evicting, Finding, NodesDrained, Occupants, Whose
 from platforms.kubernetes.models import Eviction
 from platforms.kubernetes.namespaces import Space
 from platforms.kubernetes.policy import Confinement
 from platforms.kubernetes.resources import MACHINE_API, MachineSet, Node, node_fields
 from platforms.kubernetes.specs import MOST_ENTRIES, Checked, Entries, NamespaceName, Selector
 from platforms.kubernetes.syntax import CLOSED, POOL, Taint
-from platforms.kubernetes.vacancy import Evicting, Finding, Occupants, Vacancy, Whose
 
 CLOSING = node_fields({}, [Taint(CLOSED, "")])
 WAYS: tuple[str, ...] = ("count", "nodes", "selector", "machineset")  # to say which nodes
@@ -123,11 +123,11 @@ def own_pods(pool: Pool, nodes: list[str]) -> Occupants:
 def render(pool: Pool, members: Members) -> Iterator[Want]:
     label = node_fields({} if KubernetesPool.of(pool).selector else {POOL: label_value(pool)})
     taint = node_fields({}, own_taints(pool))
-    found = vacancy.findings(pool)
+    found = draining.findings(pool)
     checks: list[Want] = []
     closed = _hand_over(pool, members.held, found, checks) if taint else set()
-    draining = _drain(pool, members.releasing, found, checks)
-    for member in [*members.held, *draining]:
+    still_busy = _drain(pool, members.releasing, found, checks)
+    for member in [*members.held, *still_busy]:
         shut = member.name in closed or member.state != Claim.State.HELD
         if fields := taint | (CLOSING if shut else label):
             yield Want(pool.target_id, Node.name, member.name, fields, nodes=[member.node_id])
@@ -143,7 +143,7 @@ def _hand_over(pool: Pool, held: list[Member], found: dict[str, Finding], checks
     if not (held := _present(pool, held)):
         return set()
     names, finding = [member.name for member in held], found.get(pool.key, Finding())
-    checks.append(Occupants(names, Whose.OTHERS, pool.tenant_id).want(Vacancy, pool.target_id, pool.key))
+    checks.append(Occupants(names, Whose.OTHERS, pool.tenant_id).want(NodesDrained, pool.target_id, pool.key))
     # What a tenant has only just left may be newer than the survey, so those nodes open after a look.
     ended = Claim.objects.filter(state=Claim.State.ENDED, ends__gt=timezone.now() - JUST_LEFT)
     others = ended.exclude(tenant_name__in=["", pool.tenant.name if pool.tenant else ""])
@@ -175,7 +175,7 @@ def _drain(
     taken_over = set(successors.values_list("node", flat=True))
     leaving = [member for member in leaving if member.node_id not in taken_over]
     leaving, key = _present(pool, leaving), f"{pool.key} drain"
-    checks.append(own_pods(pool, [member.name for member in leaving]).want(Vacancy, pool.target_id, key))
+    checks.append(own_pods(pool, [member.name for member in leaving]).want(NodesDrained, pool.target_id, key))
     idle = found.get(key, Finding()).idle
     busy = [member for member in leaving if member.name not in idle]
     if evicted := {member.name: member.node_id for member in busy if member.evict}:

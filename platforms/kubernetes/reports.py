@@ -4,10 +4,10 @@ from core import hostlist, yamlio
 from core.models import Record
 from core.specs import Values
 from nodes.models import Claim, Pool
-from platforms.kubernetes import ansible, guard, labels, pools
-from platforms.kubernetes.openshift.placement import Whereabouts
+from platforms.kubernetes import admission, ansible, labels, pools
+from platforms.kubernetes.draining import Occupants, Whose
+from platforms.kubernetes.openshift.placement import ComponentPods
 from platforms.kubernetes.proof import Verdict
-from platforms.kubernetes.vacancy import Occupants, Whose
 from platforms.kubernetes.workloads import Workloads
 from sync.models import Resource, Status, Target
 
@@ -21,7 +21,7 @@ def _proofs(record: Record, type: str) -> list[Resource]:
 
 def confinement(record: Record) -> list[Values]:
     """Each namespace's verdict. It counts only while all that it rests on is seen to hold."""
-    proofs = _proofs(record, guard.Confined.name)
+    proofs = _proofs(record, admission.Confined.name)
     grounds = Resource.objects.filter(ref__in={ref for proof in proofs for ref in proof.after})
     shaky = set(grounds.exclude(status=Status.LIVE).values_list("ref", flat=True))
     rows = []
@@ -33,7 +33,9 @@ def confinement(record: Record) -> list[Values]:
                 "reason": "It has not been tested in its present state.",
                 "plugins": [],
             }
-        lines = yamlio.dump(guard.confinement_of(proof.wanted or {}).pod_fields()) if facts["plugins"] else ""
+        lines = (
+            yamlio.dump(admission.confinement_of(proof.wanted or {}).pod_fields()) if facts["plugins"] else ""
+        )
         rows.append(
             {"namespace": proof.key, "lines": lines}
             | {name: facts[name] for name in ("verdict", "reason", "plugins")}
@@ -53,10 +55,10 @@ def neighbours(pool: Pool) -> Values:
     }
 
 
-def whereabouts(placement: Record) -> list[Values]:
+def component_pods(placement: Record) -> list[Values]:
     return [
         {"component": proof.key, "pod": pod, "node": node, "on_pool": node in nodes}
-        for proof in _proofs(placement, Whereabouts.name)
+        for proof in _proofs(placement, ComponentPods.name)
         for nodes in [set(hostlist.expand((proof.wanted or {})["nodes"]))]
         for pod, node in sorted((proof.facts or {}).get("pods", {}).items())
     ]

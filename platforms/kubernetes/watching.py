@@ -14,7 +14,7 @@ from platforms.kubernetes.syntax import CLOSED, POOL, Taint
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Target
 
-SECONDS = 5  # of one watch. The worker checks its lease in between.
+SECONDS = 5  # of one watch. The worker checks its lock in between.
 RELIST_SECONDS = 600  # after etcd is restored, a watch from a later version stays silent, with no error
 
 

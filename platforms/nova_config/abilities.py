@@ -8,12 +8,12 @@ from platforms.nova_config import delivery, rules
 from platforms.nova_config.chart import Options
 from platforms.nova_config.models import Deployment
 from platforms.nova_config.state import Offers, State
-from platforms.openstack import insight
+from platforms.openstack import nova_config
 from sync.models import Target
 
 
-class CloudSettings(insight.NovaHooks):
-    def abilities(self, cloud: Target, node_ids: Collection[int]) -> dict[int, insight.Abilities]:
+class CloudSettings(nova_config.NovaHooks):
+    def abilities(self, cloud: Target, node_ids: Collection[int]) -> dict[int, nova_config.Abilities]:
         if (deployment := _deployment(cloud)) is None:
             return {}
         state = State(deployment, only=node_ids)
@@ -25,15 +25,15 @@ class CloudSettings(insight.NovaHooks):
                 shared, dedicated = (
                     _size(release.options(entry), name) for name in ("cpu_shared_set", "cpu_dedicated_set")
                 )
-                found[host.id] = insight.Abilities(
+                found[host.id] = nova_config.Abilities(
                     served.get(host.name, {}), shared, dedicated or 0, after=deployed
                 )
         return found
 
-    def scheduler(self, cloud: Target) -> insight.Scheduler | None:
+    def scheduler(self, cloud: Target) -> nova_config.Scheduler | None:
         deployment = _deployment(cloud)
         deployed = delivery.facts(deployment, "nova-release").get("scheduler") if deployment else None
-        return insight.Scheduler(**deployed) if deployed else None
+        return nova_config.Scheduler(**deployed) if deployed else None
 
 
 def _deployment(cloud: Target) -> Deployment | None:

@@ -48,14 +48,14 @@ def is_deployed(deployment: Deployment) -> bool:
 def live_labels(deployment: Deployment) -> dict[str, str]:
     """What nodes have, or are being given."""
     labelled = "kubernetes" in deployment.targets or _labelling(deployment) in steps.confirmed(deployment)
-    ready = labelled and is_deployed(deployment) and not deployment.held
-    return dict(deployment.labels if ready else deployment.standing_labels)
+    ready = labelled and is_deployed(deployment) and not deployment.blocked
+    return dict(deployment.labels if ready else deployment.previous_labels)
 
 
 def start_over(deployment: Deployment) -> None:
     """Its values go elsewhere now, so they need deploying again even if they are the same."""
     if deployment.revision:
-        deployment.standing_labels = live_labels(deployment)
+        deployment.previous_labels = live_labels(deployment)
         deployment.revision += 1
         deployment.by_command = by_command(deployment)
         deployment.save()
@@ -87,9 +87,9 @@ def download(deployment: Deployment) -> str:
 def deployment_wants(deployment: Deployment) -> Iterator[Want]:
     groups = _iommu_step(deployment)
     file = _file(deployment)
-    deploy = _deploy(deployment, after=file + (groups if deployment.held else []))
-    labels = _labels(deployment, after=deploy + (groups if deployment.held else []))
-    last = [want.ref for want in file + deploy + labels + (groups if deployment.held else [])]
+    deploy = _deploy(deployment, after=file + (groups if deployment.blocked else []))
+    labels = _labels(deployment, after=deploy + (groups if deployment.blocked else []))
+    last = [want.ref for want in file + deploy + labels + (groups if deployment.blocked else [])]
     running = {
         "revision": deployment.revision,
         "scheduler": deployment.scheduler,
@@ -160,8 +160,8 @@ def _labels(deployment: Deployment, after: list[Want]) -> list[Want]:
             if name in labels
         ]
     nodes = defaultdict(list)
-    for name, value in sorted((dict.fromkeys(deployment.standing_labels) | deployment.labels).items()):
-        if value != deployment.standing_labels.get(name):
+    for name, value in sorted((dict.fromkeys(deployment.previous_labels) | deployment.labels).items()):
+        if value != deployment.previous_labels.get(name):
             nodes[f"{key}={value}" if value else f"{key}-"].append(name)
     commands = [
         shlex.join(["kubectl", "label", "--overwrite", "node", *names, label])

@@ -20,7 +20,7 @@ from sync.types import Edit, Observed, ResourceType, Session, Sort
 if TYPE_CHECKING:
     from platforms.git.client.branch import GitBranch
 
-PATIENCE = 30 * 60
+TIMEOUT_SECONDS = 30 * 60
 
 
 class DeployCommand(ResourceType["GitBranch"]):
@@ -28,7 +28,7 @@ class DeployCommand(ResourceType["GitBranch"]):
 
     name = "nova-deploy"
     sort = Sort.ACTION
-    patience = 2 * PATIENCE + 60  # the revision before it may have just begun
+    timeout_seconds = 2 * TIMEOUT_SECONDS + 60  # the revision before it may have just begun
 
     def read(self, session: Session["GitBranch"], resources: list[Resource]) -> dict[str, Observed]:
         return {resource.key: _look(resource) for resource in resources}
@@ -103,10 +103,10 @@ def _run(variables: dict[str, str], log: Path) -> str:
             process_group=0,
         )
     try:
-        outcome = f"exited with {process.wait(PATIENCE)}"
+        outcome = f"exited with {process.wait(TIMEOUT_SECONDS)}"
     except subprocess.TimeoutExpired:
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-        outcome = f"was stopped after {PATIENCE // 60} minutes"
+        outcome = f"was stopped after {TIMEOUT_SECONDS // 60} minutes"
     advice = f"Read {log.name} in the worker's data folder, then retry."
     return f"The deploy command {outcome}. {advice}" if process.returncode else ""

@@ -17,4 +17,4 @@ class Deployments(Records):
         super().complete(rows, user, params)
         deployments = Deployment.objects.in_bulk([row["id"] for row in rows])
         for row in rows:  # a site has one for each cloud
-            row.update(report.standing(deployments[row["id"]]))
+            row.update(report.progress(deployments[row["id"]]))

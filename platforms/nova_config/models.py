@@ -21,9 +21,11 @@ class Deployment(Record):
     replaces = models.BooleanField(default=False, help_text="The approver saw what they overwrite.")
     by_command = models.BooleanField(default=False, help_text="The worker deploys this revision.")
     labels = models.JSONField(default=dict, help_text="Our label's value, by node name.")
-    standing_labels = models.JSONField(default=dict, help_text="The same, until the revision is deployed.")
+    previous_labels = models.JSONField(default=dict, help_text="The same, until the revision is deployed.")
     awaited = models.JSONField(default=dict, help_text="Devices of unknown IOMMU group, by node name.")
-    held = models.BooleanField(default=False, help_text="The values name some of those, so deploying waits.")
+    blocked = models.BooleanField(
+        default=False, help_text="The values name some of those, so deploying waits."
+    )
     served = models.JSONField(default=dict, help_text="How many devices each alias finds, by node name.")
     disturbed = models.JSONField(default=list, help_text="The ids of the nodes whose pods it restarts.")
     scheduler = models.JSONField(null=True, help_text="Its filters and isolation, where they are known.")

@@ -33,7 +33,7 @@ def overview(deployment: Deployment, user: User) -> Context:
         }
         for entry in (release.default, *release.labels, *release.hosts)
     ]
-    return report.standing(deployment) | {
+    return report.progress(deployment) | {
         "deployment": deployment,
         "helm": delivery.helm_command(deployment),
         "entries": entries,

@@ -177,7 +177,7 @@ class Outcome:
             "keys": build.keys,
             "labels": build.labels,
             "awaited": build.awaited,
-            "held": bool(build.premature),
+            "blocked": bool(build.premature),
             "served": self.served,
             "replaces": DeploymentSpec.of(deployment).adopt and build.state.outline is not None,
         }
@@ -187,7 +187,7 @@ class Outcome:
         )
         if not concerns_it and all(getattr(deployment, name) == value for name, value in built.items()):
             return
-        built["standing_labels"] = build.live_labels
+        built["previous_labels"] = build.live_labels
         if build.needs_deploying:
             pending = [] if delivery.is_deployed(deployment) else deployment.disturbed
             built["disturbed"] = sorted({*pending, *(self.ids[name] for name in disturbed)})

@@ -13,7 +13,7 @@ from platforms.nova_config.state import Offers, State
 from sync.models import Status
 
 
-def standing(deployment: Deployment) -> Values:
+def progress(deployment: Deployment) -> Values:
     """`commit` is set once Git is seen to hold this revision."""
     file = deployment.file
     commit = (file.facts or {}).get("commit") if file and file.status == Status.LIVE else None
@@ -50,7 +50,7 @@ def of_node(node: Node) -> Values | None:
                 return {
                     "deployment": deployment.name,
                     "deployment_id": deployment.pk,
-                    "stage": standing(deployment)["stage"],
+                    "stage": progress(deployment)["stage"],
                     "override": None if entry is release.default else str(entry),
                     "aliases": Offers(release, [host]).served().get(host.name, {}),
                     "options": [

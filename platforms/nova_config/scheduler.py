@@ -11,8 +11,8 @@ from platforms.nova_config.helm import Values
 from platforms.nova_config.models import Deployment
 from platforms.nova_config.values_file import FILTER, FILTERS_KEY
 from platforms.openstack import marks
-from platforms.openstack.insight import Scheduler
-from platforms.openstack.target import FILTER, OPTION
+from platforms.openstack.nova_config import Scheduler
+from platforms.openstack.target import ISOLATION_FILTER, ISOLATION_OPTION
 from sync.models import Target
 
 EXTRA_SPECS = "AggregateInstanceExtraSpecsFilter"
@@ -28,8 +28,8 @@ def keys(deployment: Deployment) -> Values:
     spec: Values = next((record.spec for record in deployment.parts("nova-scheduler")), {})
     stated, added = options.of_spec(spec), list(spec.get("filters", ()))
     if spec.get("isolate_tenants"):
-        stated.setdefault("scheduler", {})[OPTION] = ["true"]
-        added.append(FILTER)
+        stated.setdefault("scheduler", {})[ISOLATION_OPTION] = ["true"]
+        added.append(ISOLATION_FILTER)
     if listed := spec.get("site_filters"):
         missing = [name for name in dict.fromkeys(added) if name not in re.split(r"[,\s]+", listed)]
         return options.base_keys(stated) | {FILTERS_KEY: ",".join([listed, *missing])}
@@ -37,7 +37,7 @@ def keys(deployment: Deployment) -> Values:
 
 
 def of(base: Options) -> Scheduler:
-    return Scheduler(rules.enabled_filters(base), rules.is_on(base, "scheduler", OPTION))
+    return Scheduler(rules.enabled_filters(base), rules.is_on(base, "scheduler", ISOLATION_OPTION))
 
 
 def known(base: Options) -> Values | None:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from platforms.openstack import insight
-from platforms.openstack.target import FILTER, OpenStackSpec
+from platforms.openstack import nova_config
+from platforms.openstack.target import ISOLATION_FILTER, OpenStackSpec
 from sync.models import Target
 
 MEANINGS = {
@@ -35,8 +35,11 @@ class Isolation:
 
 
 def of(target: Target) -> Isolation:
-    if scheduler := insight.scheduler(target):
-        ways, source = (FILTER in scheduler.filters, scheduler.limits_tenants), "By its deployed settings"
+    if scheduler := nova_config.scheduler(target):
+        ways, source = (
+            (ISOLATION_FILTER in scheduler.filters, scheduler.limits_tenants),
+            "By its deployed settings",
+        )
     elif declared := OpenStackSpec.of(target).isolation:
         ways, source = (
             (declared in ("both", "filter"), declared in ("both", "placement")),

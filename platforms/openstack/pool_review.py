@@ -10,7 +10,7 @@ from core.text import brief, counted
 from nodes.models import Pool, Sighting
 from nodes.platforms import Members, Resize
 from nodes.specs import PoolSpec
-from platforms.openstack import discovery, insight, isolation, marks, server_groups
+from platforms.openstack import discovery, isolation, marks, nova_config, server_groups
 from platforms.openstack.projects import Project
 
 
@@ -56,11 +56,11 @@ def _servers(project: Project, hosts: list[Sighting], counts: Callable[[str], bo
 
 def _gpus(change: Change[Pool], draft: Draft, hosts: list[Sighting]) -> None:
     target = change.record.target
-    abilities = insight.abilities(target, [host.node_id for host in hosts])
+    abilities = nova_config.abilities(target, [host.node_id for host in hosts])
     if unserved := [host.name for host in hosts if host.node.gpus and not abilities[host.node_id].aliases]:
         text = f"No PCI alias serves the GPUs of {brief(unserved)}, so no flavor has them yet."
         draft.warn(change, text, staff_text=f"{text} Import their lspci output, and add a PCI alias.")
-    scheduler = insight.scheduler(target)
+    scheduler = nova_config.scheduler(target)
     needed = {"AggregateInstanceExtraSpecsFilter": "the pool's flavors are not kept to this pool"}
     if any(each.aliases for each in abilities.values()):
         needed["PciPassthroughFilter"] = "a server may be sent to a host that has no device free"

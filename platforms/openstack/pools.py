@@ -11,7 +11,7 @@ from core.wants import Want
 from nodes.models import Pool
 from nodes.platforms import Member, Members
 from nodes.specs import PoolSpec
-from platforms.openstack import discovery, insight, marks, sizing
+from platforms.openstack import discovery, marks, nova_config, sizing
 from platforms.openstack.projects import Project
 from platforms.openstack.resources import prefixed
 from platforms.openstack.resources.hosts import aggregate_fields
@@ -135,7 +135,7 @@ def _drain(pool: Pool, leaving: list[Member], vacated: set[int], project: Projec
 
 
 def _hosts(pool: Pool, members: list[Member]) -> list[sizing.Host]:
-    abilities = insight.abilities(pool.target, [member.node_id for member in members])
+    abilities = nova_config.abilities(pool.target, [member.node_id for member in members])
     rows = bulk.among(pool.target.sightings.values_list("node", "hardware", "facts"), "node", abilities)
     return [
         sizing.Host(hardware.get("cpus", 0), facts["memory_mb"], facts["disk_gb"], abilities[node])

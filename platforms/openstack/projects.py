@@ -13,7 +13,7 @@ from platforms.openstack.resources.projects import at_least
 from platforms.openstack.target import OpenStackSpec, roles
 from sync.models import Target
 from tenants import access
-from tenants.models import Membership
+from tenants.models import Membership, Tenant
 
 KINDS = ("project", "pool", "server-group")
 # Nova's name for each limit, our field for it, and how many of Nova's units one of ours is.
@@ -21,7 +21,7 @@ LIMITS = (("cores", "cores", 1), ("ram", "memory_gib", 1024), ("instances", "ins
 
 
 class Project:
-    def __init__(self, tenant: Record, target: Target) -> None:
+    def __init__(self, tenant: Tenant, target: Target) -> None:
         self.tenant, self.target = tenant, target
         self.record = self.records().filter(kind="project").first()
         self.spec: Values = self.record.spec if self.record else {}

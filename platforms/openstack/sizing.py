@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from platforms.openstack.insight import Abilities
+from platforms.openstack.nova_config import Abilities
 
 SHARES = (Fraction(1, 16), Fraction(1, 4), Fraction(1))
 LARGEST_PINNED_SHARE = Fraction(1, 4)  # a pinned server must fit one NUMA node, whose size Nova doesn't tell

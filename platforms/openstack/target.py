@@ -9,9 +9,14 @@ from nodes.specs import PlatformSpec
 from sync.models import Target
 from sync.specs import CredentialsFile
 
-FILTER = "AggregateMultiTenancyIsolation"
-OPTION = "limit_tenants_to_placement_aggregate"
-DECLARABLE = {"both": f"{FILTER} and {OPTION}", "filter": FILTER, "placement": OPTION, "none": "Neither"}
+ISOLATION_FILTER = "AggregateMultiTenancyIsolation"
+ISOLATION_OPTION = "limit_tenants_to_placement_aggregate"
+DECLARABLE = {
+    "both": f"{ISOLATION_FILTER} and {ISOLATION_OPTION}",
+    "filter": ISOLATION_FILTER,
+    "placement": ISOLATION_OPTION,
+    "none": "Neither",
+}
 DEFAULT_ROLES = {"owner": "member", "member": "member", "viewer": "reader"}
 
 

@@ -5,14 +5,17 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import Group
+from django.db.models import Q
 from django.utils import timezone
 
 from core import audit
-from core.models import Record, Site, User
+from core.bulk import among
+from core.models import Site, User
 from portal.accounts.models import Identity
 from sync.actions import members_changed
 from sync.hooks import EngineHooks
-from tenants.models import Membership, Tenant
+from tenants.kinds import TenantSpec
+from tenants.models import GroupRole, Membership, Tenant
 
 
 def set_groups(identity: Identity, groups: Collection[str]) -> None:
@@ -30,7 +33,8 @@ def set_groups(identity: Identity, groups: Collection[str]) -> None:
     user.groups.set(Group.objects.filter(name__in=names))
     held = Membership.objects.filter(username=user.username, from_group=True)
     before = dict(held.values_list("tenant", "role"))
-    for tenant in Tenant.objects.filter(spec__has_key="groups"):
+    named = among(GroupRole.objects.all(), "group", groups).values("tenant")
+    for tenant in Tenant.objects.filter(Q(pk__in=named) | Q(pk__in=before)):
         old, new = before.get(tenant.pk, ""), _tenant_role(tenant, groups)
         if old != new:
             held.filter(tenant=tenant).delete()
@@ -45,7 +49,7 @@ def set_groups(identity: Identity, groups: Collection[str]) -> None:
 def regroup(instance: Tenant, **signal: Any) -> None:
     """A tenant's spec has been saved, perhaps with other groups. The request renders what follows."""
     instance.memberships.filter(from_group=True).delete()
-    if instance.spec.get("groups"):
+    if TenantSpec.of(instance).groups:
         Membership.objects.bulk_create(
             Membership(tenant=instance, username=username, role=role, from_group=True)
             for username, groups in Identity.objects.values_list("user__username", "groups")
@@ -77,13 +81,13 @@ def ownerless() -> Any:
     return Tenant.objects.filter(removed=False).exclude(memberships__role=Membership.Role.OWNER)
 
 
-def flag_if_ownerless(tenant: Record) -> None:
+def flag_if_ownerless(tenant: Tenant) -> None:
     if ownerless().filter(pk=tenant.pk).exists():
         audit.log("tenant.ownerless", tenant, "It has no owner left. Name a new one.", actor=None)
 
 
-def _tenant_role(tenant: Record, groups: Collection[str]) -> str:
-    return _best(Membership.Role.values, tenant.spec.get("groups", {}), groups)
+def _tenant_role(tenant: Tenant, groups: Collection[str]) -> str:
+    return _best(Membership.Role.values, TenantSpec.of(tenant).groups, groups)
 
 
 def _best(ranked: list[str], roles: Mapping[str, str], groups: Collection[str]) -> str:

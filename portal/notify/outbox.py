@@ -14,7 +14,7 @@ from core.models import Event, Record, Site
 from portal.notify import audience, emails, webhooks
 from portal.notify.kinds import WebhookSpec
 from portal.notify.models import Cursor, Delivery, Undelivered
-from sync.leases import Held
+from sync.locks import Lock
 
 # PostgreSQL can commit ids out of order. The site's lock waits for long transactions, and this for the rest.
 SETTLING = timedelta(seconds=2)
@@ -61,16 +61,16 @@ def due() -> QuerySet[Delivery]:
     return Delivery.objects.filter(due_at__lte=timezone.now())
 
 
-def lease_name(webhook_id: int | None) -> str:
+def lock_name(webhook_id: int | None) -> str:
     return f"deliver:{webhook_id or 'email'}"
 
 
 def deliver(webhook_id: int | None) -> None:
     """Serve one webhook, or with None all email. A delivery is marked last, so a crash repeats it."""
     queue = due().filter(webhook=webhook_id).select_related("event__tenant", "webhook").order_by("pk")
-    with Held(lease_name(webhook_id)) as lease:
+    with Lock(lock_name(webhook_id)) as lock:
         while first := queue.first():
-            lease.check()
+            lock.check()
             together = [first] if first.webhook else list(queue.filter(recipient=first.recipient)[:BATCH])
             try:
                 if first.webhook:

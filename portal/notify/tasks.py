@@ -3,7 +3,7 @@ from contextlib import suppress
 from celery import shared_task
 
 from portal.notify import outbox
-from sync import leases
+from sync import locks
 
 
 @shared_task
@@ -12,11 +12,11 @@ def dispatch() -> None:
     while outbox.announce():
         pass
     for webhook_id in outbox.due().values_list("webhook", flat=True).distinct():
-        if outbox.lease_name(webhook_id) not in leases.taken():
+        if outbox.lock_name(webhook_id) not in locks.taken():
             deliver.apply_async((webhook_id,), expires=10)
 
 
 @shared_task
 def deliver(webhook_id: int | None) -> None:
-    with suppress(leases.Lost):
+    with suppress(locks.LockLost):
         outbox.deliver(webhook_id)

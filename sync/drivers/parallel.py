@@ -17,7 +17,7 @@ class Parallel:
 
     def __init__(self, width: int) -> None:
         self._threads = ThreadPoolExecutor(width)
-        self._sickness: tuple[float, TargetError] | None = None
+        self._target_error: tuple[float, TargetError] | None = None
 
     def map(self, call: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """After an error no more calls begin. It is raised once those that had begun have ended."""
@@ -33,11 +33,11 @@ class Parallel:
         return self.map(invoke, calls)
 
     def _attempt(self, call: Callable[[Item], Result], item: Item, asked: float) -> Result:
-        if self._sickness and self._sickness[0] > asked:  # spare it every caller's queue
-            raise self._sickness[1]
+        if self._target_error and self._target_error[0] > asked:  # spare it every caller's queue
+            raise self._target_error[1]
         try:
             return call(item)
         except TargetError as error:
             if error.target_wide:
-                self._sickness = time.monotonic(), error
+                self._target_error = time.monotonic(), error
             raise

@@ -10,7 +10,7 @@ from nodes.models import Claim
 from nodes.platforms import Members, platform
 from sync import foreground, types
 from sync.models import Resource, Status
-from sync.types import Observed, ResourceType
+from sync.types import Observed, ResourceType, Sort
 from tests.fixtures.toy import System
 from tests.snapshots import build_once
 
@@ -18,7 +18,7 @@ from tests.snapshots import build_once
 class Work(ResourceType):
     """Waits while work runs on a machine, and tells when it has been seen idle."""
 
-    name, proof = "toy-idle", True
+    name, sort = "toy-idle", Sort.PROOF
 
     def read(self, session, resources):
         session.client.call()

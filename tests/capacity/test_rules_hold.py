@@ -21,7 +21,7 @@ from capacity.models import Move
 from core.errors import Conflict, Invalid
 from nodes import claims
 from nodes.models import Claim, Pool
-from sync.models import Lease
+from sync.models import WorkerLock
 from tests.fixtures.toy import pool
 
 pytestmark = pytest.mark.slow
@@ -94,7 +94,7 @@ class Story:
         self.today += days
         self.clock_went_back |= days < 0  # then two spans that have both begun may meet
         self.clock.go_to(self.today)
-        Lease.objects.all().delete()  # no worker is running
+        WorkerLock.objects.all().delete()  # no worker is running
 
     def remove(self, key):
         self.site.apply(self.spec(key, remove=True))

@@ -19,7 +19,7 @@ FATES = ("approve",) * 7 + ("reject", "withdraw", "leave")
 STATES = {"approve": "approved", "reject": "rejected", "withdraw": "withdrawn", "leave": "pending"}
 UNAPPROVED = "never"  # starts the name of every pool that must not reach a target
 TAPMS = "csm"  # the target on which each pool has a Slurm cluster
-PATIENCE = 120
+TIMEOUT_SECONDS = 120
 
 
 def kill_tree(pid):
@@ -67,7 +67,7 @@ def insist(api, method, path, **options):
             )
             return answer.status_code < 500 and answer.status_code != 429 and [answer]
 
-    return eventually(attempt, PATIENCE)[0]
+    return eventually(attempt, TIMEOUT_SECONDS)[0]
 
 
 class Storm:
@@ -113,7 +113,7 @@ class Storm:
             self.proxy.fault = healthy
             ids = [one.result() for one in asking]
         for pk in ids:
-            eventually(lambda pk=pk: self._is_settled(pk), PATIENCE)
+            eventually(lambda pk=pk: self._is_settled(pk), TIMEOUT_SECONDS)
         self.kills[name] += 1
         self.recoveries[name].append(time.monotonic() - start)
 

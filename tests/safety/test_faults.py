@@ -11,7 +11,7 @@ from django.utils import timezone
 from core.models import Event
 from nodes.models import Claim, Sighting
 from sandbox import proxy as faults
-from sync import doorbell, reconciler
+from sync import dispatch, reconciler
 from sync.models import Resource
 from tests.safety import benches
 
@@ -27,7 +27,7 @@ def one_pass(site, bench):
 
 def heal(site, proxy, request):
     proxy.fault = faults.healthy
-    doorbell.wake(Resource.objects.all())
+    dispatch.wake(Resource.objects.all())
     Resource.objects.update(attempts=0)
     site.until(request)
 
@@ -83,7 +83,7 @@ def test_a_reply_that_is_lost_after_each_write_leaves_no_duplicate_and_no_orphan
         return call.writes and call not in sent and not sent.add(call)
 
     def is_live():
-        doorbell.wake(Resource.objects.exclude(status="live"))
+        dispatch.wake(Resource.objects.exclude(status="live"))
         return site.status(request) == "live"
 
     specs = [bench.pool(2)]

@@ -12,14 +12,14 @@ ROOT = Path(__file__).parents[2]
 # The file, the protection, what replaces it, and which test must notice.
 PROTECTIONS = {
     "crashes: a lease runs out": (
-        "sync/leases.py",
+        "sync/locks.py",
         "TERM = timedelta(seconds=12)",
         "TERM = timedelta(hours=12)",
         "safety/test_crashes.py::test_each_part_is_killed_once_and_a_silent_target_delays_no_other",
     ),
     "crashes: an overtaken worker reports its writes": (
         "sync/reconciler.py",
-        "self.ledger.hand_back(",
+        "self.writer.hand_back(",
         "print(",
         "safety/test_races.py::test_a_paused_worker_that_writes_for_a_removed_pool_leaves_no_orphan",
     ),

@@ -10,8 +10,8 @@ from core.errors import Invalid
 from core.kinds import kinds
 from core.models import Event, Record
 from nodes import inventory
-from sync import actions, leases, reconciler, survey, types
-from sync.models import Lease, Resource, Target
+from sync import actions, locks, reconciler, survey, types
+from sync.models import Resource, Target, WorkerLock
 from sync.types import Observed
 from tests.fixtures.toy import also_render, pool
 
@@ -35,11 +35,11 @@ def pause_worker(site, monkeypatch, type_name, method, meanwhile):
     """A worker sleeps past its lease just before a call, and then carries on."""
 
     def overtake():
-        Lease.objects.update(holder="", until=timezone.now())
+        WorkerLock.objects.update(holder="", until=timezone.now())
         meanwhile()
 
     interrupt(monkeypatch, type_name, method, overtake)
-    with pytest.raises(leases.Lost):
+    with pytest.raises(locks.LockLost):
         reconciler.reconcile(site.record("target", "toy").pk)
     site.until(lambda: not Resource.objects.exclude(status="live").exists(), seconds=10)
 

@@ -49,7 +49,7 @@ def test_no_text_that_a_spec_accepts_runs_in_a_command_or_adds_a_line_to_a_file(
                 fields.run_validation(
                     {name: value for name, value in (spec | put(text)).items() if name != "kind"}
                 )
-                wants += plans.rehearse([spec | put(text), *others], admin).outlook.wants.values()
+                wants += plans.rehearse([spec | put(text), *others], admin).rendered.wants.values()
 
     commands = {
         line for want in wants if want.type == "step" for line in want.fields["commands"] if "boom" in line

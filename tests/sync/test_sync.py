@@ -8,9 +8,9 @@ from approvals import drift
 from core.errors import Conflict, Forbidden, Invalid
 from core.models import Event, Record
 from nodes.models import Claim, Node
-from sync import actions, foreground, leases, outcomes, reconciler, types
+from sync import actions, foreground, locks, outcomes, reconciler, types
 from sync.drivers.errors import Cause, TargetError
-from sync.models import Lease, Resource
+from sync.models import Resource, WorkerLock
 from sync.ordering import Order
 from sync.types import Observed
 from tests.fixtures.toy import DOWN, System, pool
@@ -217,12 +217,12 @@ def test_a_worker_that_lost_its_lease_stops_within_one_batch(site, toy, monkeypa
     write_all = machine.write_all
 
     def overtaken(session, edits):
-        Lease.objects.update(holder="another", until=timezone.now())
+        WorkerLock.objects.update(holder="another", until=timezone.now())
         return write_all(session, edits)
 
     monkeypatch.setattr(machine, "write_all", overtaken)
     site.apply(pool(count=6))
-    with pytest.raises(leases.Lost):
+    with pytest.raises(locks.LockLost):
         reconciler.reconcile(site.record("target", "toy").pk)
     assert len(toy.pool("blue/web")) == 2
 

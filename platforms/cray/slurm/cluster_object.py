@@ -71,7 +71,7 @@ def clashes(ours: Values, theirs: Values) -> Iterator[str]:
 class ClusterObject(ObjectType):
     name, kind, plural = "slurm-cluster", "SlurmCluster", "slurmclusters"
     api_version = API_VERSION
-    patience = 1800.0  # the database comes up first, one pod after another
+    timeout_seconds = 1800.0  # the database comes up first, one pod after another
 
     def field_path(self, name: str) -> str:
         return f"spec.{name}"

@@ -94,7 +94,7 @@ class Placement(RecordKind[Record]):
             yield from (edit for edit in edits if edit.fields)
             if pods := sorted({place.pods for place in own if place.pods}):
                 where = {"pods": pods, "nodes": hostlist.fold(names)}
-                yield Want(target.pk, Whereabouts.name, component, where, [edit.ref for edit in edits])
+                yield Want(target.pk, ComponentPods.name, component, where, [edit.ref for edit in edits])
 
 
 def _confinement(pool: Pool, names: set[str]) -> Confinement:
@@ -123,12 +123,12 @@ def _fields(place: Place, confinement: Confinement) -> Fields:
     return fields
 
 
-class Whereabouts(ResourceType[Client]):
+class ComponentPods(ResourceType[Client]):
     """The facts are the component's pods, and the node of each."""
 
     name = "component"
     sort = Sort.PROOF
-    patience = 1800.0
+    timeout_seconds = 1800.0
 
     def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         return {r.key: self._look(session, r.key, r.wanted) for r in resources if r.wanted}

@@ -35,7 +35,7 @@ def _queries(target: Target, hosts: set[str]) -> list[Values]:
 
 class Occupancy(ResourceType[Client]):
     sort = Sort.PROOF
-    patience = WEEK
+    timeout_seconds = WEEK
     frees_hosts = True  # so a server that the list leaves out counts as everyone's
 
     def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:

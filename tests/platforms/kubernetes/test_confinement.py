@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from core.errors import Invalid
-from platforms.kubernetes import guard
+from platforms.kubernetes import admission
 from platforms.kubernetes.client.api import api_path
 from platforms.kubernetes.syntax import CLOSED, POOL
 from tests.platforms.kubernetes.lab import ADMISSION, RBAC, eventually, pool
@@ -83,7 +83,7 @@ def test_nobody_gets_in_where_nothing_confines(stock_kube, site):
 
 
 def test_the_verdict_follows_the_cluster(kube, site, monkeypatch):
-    monkeypatch.setattr(guard, "FRESH_FOR", 0)
+    monkeypatch.setattr(admission, "FRESH_FOR", 0)
     kube.configure(admission_policy="none")
     site.make_live(pool(count=1, namespaces=["alpha"]))
     assert report(site)["verdict"] == "not-enforced"

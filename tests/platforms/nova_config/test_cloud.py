@@ -1,6 +1,6 @@
 """With real Nova as the cloud, and no Kubernetes target."""
 
-from platforms.openstack import insight, isolation
+from platforms.openstack import isolation, nova_config
 from tests.platforms.nova_config.rig import confirm, gpu, open_steps, profile, removal
 
 DEPLOYMENT = {"kind": "nova-deployment", "target": "cloud"}
@@ -27,7 +27,7 @@ def test_a_pools_flavors_follow_what_its_hosts_can_serve(site, cloud, connect_cl
     confirm(site, "label")
     site.until(request)
     node = target.sightings.get(name="compute1").node_id
-    assert insight.abilities(target, [node]) == {node: insight.Abilities({"gpu": 2}, 4, 0)}
+    assert nova_config.abilities(target, [node]) == {node: nova_config.Abilities({"gpu": 2}, 4, 0)}
     assert requests() == {"gpu:1", "gpu:2"}
 
     request = site.apply(removal(ALIAS))

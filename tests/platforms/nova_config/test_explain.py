@@ -202,5 +202,5 @@ def test_compares_with_earlier_values(explain, tmp_path):
 
 
 def test_needs_no_django():
-    script = "import sys, nodes.nova.explain; sys.exit('django' in sys.modules)"
+    script = "import sys, platforms.nova_config.explain; sys.exit('django' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)

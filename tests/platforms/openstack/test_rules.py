@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from platforms.openstack.affinity import hosts_needed, offending_hosts
-from platforms.openstack.insight import Abilities
+from platforms.openstack.nova_config import Abilities
 from platforms.openstack.sizing import Host, sizes
 
 

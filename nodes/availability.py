@@ -52,7 +52,7 @@ def candidates(sightings: QuerySet[Sighting]) -> list[Candidate]:
 
 
 @dataclass
-class Stock:
+class Availability:
     target: Target
     span: Span
     now: datetime
@@ -60,11 +60,11 @@ class Stock:
     node_ids: list[int] | None = None  # all that it will be asked about, where that is not the whole fleet
 
     @classmethod
-    def for_pool(cls, pool: Pool) -> "Stock":
+    def for_pool(cls, pool: Pool) -> "Availability":
         now = timezone.now()
         return cls(pool.target, spans.ahead(pool, now), now, pool.pk)
 
-    def of(self, nodes: Iterable[Candidate]) -> "Stock":
+    def of(self, nodes: Iterable[Candidate]) -> "Availability":
         """The same for these nodes alone, so that a small pool does not pay for a large fleet."""
         return replace(self, node_ids=[node.node_id for node in nodes])
 

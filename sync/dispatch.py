@@ -1,4 +1,4 @@
-"""Tell a worker to look now. The work itself is in the database, so a lost ring only delays it."""
+"""Tell a worker to look now. The work itself is in the database, so a lost enqueue only delays it."""
 
 import logging
 from collections.abc import Collection
@@ -14,7 +14,7 @@ from sync.models import Resource
 logger = logging.getLogger(__name__)
 
 
-def ring(target_ids: Collection[int], task: str = "sync.tasks.reconcile") -> None:
+def enqueue(target_ids: Collection[int], task: str = "sync.tasks.reconcile") -> None:
     for target_id in target_ids:
         transaction.on_commit(partial(_send, task, target_id))
 
@@ -23,7 +23,7 @@ def wake(resources: QuerySet[Resource]) -> None:
     """Have these resources looked at again at once."""
     if target_ids := set(resources.values_list("target", flat=True).distinct()):
         resources.update(due_at=timezone.now())
-        ring(target_ids)
+        enqueue(target_ids)
 
 
 def _send(task: str, target_id: int) -> None:

@@ -11,9 +11,9 @@ from core import audit, bulk
 from core.models import Event, Record, Site
 from core.specs import Values
 from core.text import brief
-from sync import doorbell
+from sync import dispatch
 from sync.follow_ups import follow_up
-from sync.leases import Held
+from sync.locks import Lock
 from sync.models import Contribution, Resource, Status, Target
 from sync.rendering import render
 from sync.types import Edit
@@ -25,9 +25,9 @@ SAVED = (
 snapshot = attrgetter(*SAVED)
 
 
-class Ledger:
-    def __init__(self, target: Target, resources: list[Resource], lease: Held) -> None:
-        self.target, self.lease = target, lease
+class StatusWriter:
+    def __init__(self, target: Target, resources: list[Resource], lock: Lock) -> None:
+        self.target, self.lock = target, lock
         self.stored = {
             resource.pk: dict(zip(SAVED, snapshot(resource), strict=True)) for resource in resources
         }
@@ -65,7 +65,7 @@ class Ledger:
         if not moved and not self._events:
             return set()
         with Site.lock():
-            self.lease.check()  # what an overtaken worker knows is out of date
+            self.lock.check()  # what an overtaken worker knows is out of date
             versions = Resource.objects.values_list("pk", "generation", "due_at")
             now = {row[0]: row[1:] for row in bulk.among(versions, "pk", _ids(moved))}
             current = [r for r in moved if r.pk in now and now[r.pk][0] == r.generation]
@@ -165,7 +165,7 @@ def _wake_waiters(finished: list[Resource], newly_blocked: list[Resource]) -> No
     unready = Resource.objects.exclude(status=Status.LIVE).values_list("ref", flat=True)
     cleared = awaited.difference(bulk.among(unready, "ref", awaited))
     if refs := cleared.union(resource.ref for resource in finished):
-        doorbell.wake(bulk.among(Resource.objects.filter(status=Status.WAITING), "blocker", refs))
+        dispatch.wake(bulk.among(Resource.objects.filter(status=Status.WAITING), "blocker", refs))
 
 
 def _announce(step: Resource) -> None:

@@ -58,7 +58,9 @@ class Occupants:
     def surveyed(self, seen: Workloads) -> list[Pod]:
         return self.among(seen.pods_on(self.nodes), seen.namespaces)
 
-    def want(self, type: type["Vacancy"], target_id: int, key: str, node_ids: Collection[int] = ()) -> Want:
+    def want(
+        self, type: type["NodesDrained"], target_id: int, key: str, node_ids: Collection[int] = ()
+    ) -> Want:
         """It is looked at only once the Nodes are written, so that no pod can arrive afterwards."""
         fields: Fields = {
             "nodes": hostlist.fold(self.nodes),
@@ -80,7 +82,7 @@ class Finding:
 
 def findings(record: Record) -> dict[str, Finding]:
     """By key."""
-    own = Resource.objects.filter(contributions__record=record, type__in=(Vacancy.name, Evicting.name))
+    own = Resource.objects.filter(contributions__record=record, type__in=(NodesDrained.name, Evicting.name))
     return {
         key: Finding(*(set(hostlist.expand(facts[state])) for state in ("busy", "idle")))
         for key, facts in own.values_list("key", "facts")
@@ -88,10 +90,10 @@ def findings(record: Record) -> dict[str, Finding]:
     }
 
 
-class Vacancy(ResourceType[Client]):
+class NodesDrained(ResourceType[Client]):
     name = "vacancy"
     sort = Sort.PROOF
-    patience = 24 * 3600.0
+    timeout_seconds = 24 * 3600.0
     goal: Fields = {}
 
     def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
@@ -128,10 +130,10 @@ class Vacancy(ResourceType[Client]):
         return seen
 
 
-class Evicting(Vacancy):
+class Evicting(NodesDrained):
     name = "eviction"
     sort = Sort.ACTION
-    patience = 3600.0
+    timeout_seconds = 3600.0
     goal = {TO_EVICT: None}
 
     def _stays_vacant(self, resource: Resource, occupants: Occupants, surveyed: Workloads) -> bool:

@@ -108,7 +108,7 @@ class Confined(ResourceType[Client]):
 
     name = "confinement"
     sort = Sort.PROOF
-    patience = 120.0
+    timeout_seconds = 120.0
 
     def __init__(self) -> None:
         self.proven_at: dict[str, float] = {}
