@@ -15,7 +15,7 @@ from sandbox.openstack import config, environment
 from sandbox.openstack.cloud import Cloud
 from sandbox.openstack.environment import python
 from sandbox.processes import Processes, free_port
-from sandbox.tools import CACHE, installing
+from sandbox.tools import CACHE, Unavailable, installing
 
 __all__ = ["Cloud", "openstack", "python"]
 
@@ -51,7 +51,7 @@ def _migrated() -> Path:
             shutil.copy(python().parents[1] / "etc/nova/api-paste.ini", folder)
             done = subprocess.run(command, cwd=folder, env=_variables(folder), capture_output=True, text=True)
             if done.returncode:
-                raise RuntimeError(f"OpenStack's databases could not be made:\n{done.stderr[-2000:]}")
+                raise Unavailable(f"OpenStack's databases could not be made:\n{done.stderr[-2000:]}")
     return folder
 
 

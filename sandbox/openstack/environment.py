@@ -9,7 +9,7 @@ from pathlib import Path
 from sandbox.tools import CACHE, Unavailable, installing
 
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")
-NAME = f"openstack-{hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:8]}"
+NAME = f"openstack-{sys.implementation.cache_tag}-{hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:8]}"
 
 
 def python() -> Path:
