@@ -1,11 +1,13 @@
 """Everything that happens to a request. Pages, the admin console, the API and commands all come here."""
 
+import hashlib
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import cast
 
+import orjson
 from django.db import transaction
 from django.utils import timezone
 
@@ -44,14 +46,25 @@ def file(
     if approve_now:
         access.require_admin(actor)
     specs = as_json(specs)
+    # Edits and upgrades change the stored specs, so a repeated call is known by what was first sent.
+    sent = (
+        hashlib.sha256(orjson.dumps(specs, option=orjson.OPT_SORT_KEYS)).hexdigest()
+        if idempotency_key
+        else ""
+    )
     with Site.lock():
         if idempotency_key and (earlier := actor.requests.filter(idempotency_key=idempotency_key).first()):
-            if earlier.specs != specs:
+            if earlier.sent_digest != sent:
                 raise Conflict(f"This idempotency key was used for {earlier}, which asks for something else.")
             return earlier
         unplanned = cast(StoredPlan, {})
         request = Request.objects.create(
-            requester=actor, reason=reason, specs=specs, plan=unplanned, idempotency_key=idempotency_key
+            requester=actor,
+            reason=reason,
+            specs=specs,
+            plan=unplanned,
+            idempotency_key=idempotency_key,
+            sent_digest=sent,
         )
         filed = _log("filed", request, reason, actor)
         _plan(request, actor, approver=actor if approve_now else None, confirm=confirm)

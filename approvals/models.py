@@ -24,6 +24,9 @@ class Request(models.Model):
     plan: "models.JSONField[StoredPlan]" = models.JSONField()
     warnings = models.PositiveIntegerField(default=0)
     idempotency_key = models.CharField(max_length=200, blank=True)
+    sent_digest = models.CharField(
+        max_length=64, blank=True, help_text="Of the specs that came with the key."
+    )
     filed_at = models.DateTimeField(default=timezone.now)
     planned_at = models.DateTimeField(default=timezone.now)
     decided_at = models.DateTimeField(null=True, blank=True)

@@ -65,14 +65,19 @@ class Site(models.Model):
         return cls.objects.get_or_create(pk=1)[0]
 
     @classmethod
+    def was_upgraded(cls) -> bool:
+        """Whether the database has been migrated since this process started."""
+        expected = cls.migrations_at_start
+        return bool(expected) and expected != MigrationRecorder.Migration.objects.count()
+
+    @classmethod
     @contextmanager
     def lock(cls) -> Iterator["Site"]:
         """A transaction that excludes all other changes to records, claims and resources."""
         with transaction.atomic():
             site = cls.objects.select_for_update().get_or_create(pk=1)[0]
             # Old code would misread migrated specs, and write what it made of them to the targets.
-            expected = cls.migrations_at_start
-            if expected and expected != MigrationRecorder.Migration.objects.count():
+            if cls.was_upgraded():
                 raise Conflict("Tenantry is being upgraded. Try again once the new release has started.")
             yield site
 

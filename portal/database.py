@@ -3,7 +3,8 @@
 import os
 import sqlite3
 import subprocess
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from django.core.management import CommandError
@@ -20,7 +21,21 @@ def dump(path: Path) -> None:
         _run("pg_dump", "--format=custom", f"--file={path}")
 
 
-def load(path: Path) -> None:
+@contextmanager
+def loaded(path: Path) -> Iterator[None]:
+    """Load a backup. If the block then refuses it, the database is left as empty as it was."""
+    before = set(connection.introspection.table_names())
+    _load(path)
+    try:
+        yield
+    except CommandError:
+        with connection.schema_editor() as editor:
+            for table in set(connection.introspection.table_names()) - before:
+                editor.execute(editor.sql_delete_table % {"table": editor.quote_name(table)})
+        raise
+
+
+def _load(path: Path) -> None:
     if connection.vendor == "sqlite":
         try:
             with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as source:

@@ -7,6 +7,7 @@ from django.db import Error as DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 
+from core.models import Site
 from portal.models import Heartbeat
 
 SILENCE = timedelta(seconds=30)
@@ -19,6 +20,8 @@ def findings() -> dict[str, str]:
         alive = Heartbeat.objects.filter(at__gt=timezone.now() - SILENCE).exists()
     except DatabaseError:
         return {"database": "unreachable or not migrated", "worker": "unknown"}
+    if Site.was_upgraded():
+        return {"database": "ok", "worker": "stopped: the database was upgraded, so start the new release"}
     return {
         "database": "ok",
         "worker": "ok" if alive else "silent: check the worker, the timer and the broker",

@@ -7,7 +7,7 @@ from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.migrations.operations.base import Operation
 from django.db.migrations.state import ProjectState
 
-from approvals.spec_migrations.schema import Fields, Schema, needs_converting, needs_value
+from approvals.spec_migrations.schema import Fields, Schema, fits, needs_converting, needs_value
 from approvals.spec_migrations.stored import StoredSpecs
 from core.specs import Values, as_json
 
@@ -71,7 +71,7 @@ class FieldOperation(SpecOperation):
     def schema_forwards(self, schema: Schema) -> None:
         found = [key for key in schema if key[0] == self.kind and self.variant in ("", key[1])]
         if not found:
-            raise ValueError("no earlier migration creates that spec")
+            raise ValueError("no earlier migration creates that spec: depend on the one that does")
         for key in found:
             self.change_fields(schema[key])
 
@@ -119,6 +119,8 @@ class AddSpecField(FieldOperation):
     def _set_type(self, fields: Fields) -> None:
         if needs_value(fields.get(self.path, ""), self.type) and self.value is None:
             raise ValueError("the field is always set, so give a value for the specs that lack it")
+        if self.value is not None and not fits(self.value, self.type):
+            raise ValueError(f"the value {self.value!r} is not of the type {self.type}")
         fields[self.path] = self.type
 
 

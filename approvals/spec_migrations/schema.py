@@ -1,6 +1,7 @@
 """The fields that specs have, in the words that migrations use for them."""
 
 from collections.abc import Iterator
+from numbers import Real
 
 from rest_framework import serializers
 
@@ -21,6 +22,7 @@ TYPES: dict[type[serializers.Field], str] = {
     serializers.MultipleChoiceField: "list of text",
     serializers.JSONField: "anything",
 }
+JSON_TYPES = {"spec": dict, "map": dict, "list": list, "boolean": bool, "integer": int, "number": Real}
 
 
 def needs_value(old_type: str, new_type: str) -> bool:
@@ -29,6 +31,12 @@ def needs_value(old_type: str, new_type: str) -> bool:
 
 def needs_converting(old_type: str, new_type: str) -> bool:
     return old_type.removesuffix(ALWAYS_SET) != new_type.removesuffix(ALWAYS_SET)
+
+
+def fits(value: object, type: str) -> bool:
+    """Whether a JSON value is of this type, as far as its outermost level shows."""
+    outermost = type.removesuffix(ALWAYS_SET).split()[0]
+    return outermost == "anything" or isinstance(value, JSON_TYPES.get(outermost, str))
 
 
 def in_code() -> Schema:

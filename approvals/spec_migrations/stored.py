@@ -47,8 +47,7 @@ class StoredSpecs:
             if given:
                 replaces = BooleanField().to_internal_value(given.get("replace", False))
                 is_whole = revision.after is not None and (revision.before is None or replaces)
-                # A decided request gains no field, so that sending it again with its key still matches.
-                edit(given, is_whole and request.state == "pending")
+                edit(given, is_whole)
 
     def _is_of_variant(self, spec: Values, request: Any = None) -> bool:
         if not self.variant:

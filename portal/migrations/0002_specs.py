@@ -20,7 +20,13 @@ POOL = {
 
 class Migration(migrations.Migration):
     # Later operations need the tables in which specs are stored.
-    dependencies = [("portal", "0001_initial"), ("approvals", "0001_initial"), ("nodes", "0001_initial")]
+    dependencies = [
+        ("portal", "0001_initial"),
+        # These read specs in the form that release 0.1 stored.
+        ("approvals", "0004_fill_sent_digest"),
+        ("nodes", "0003_fill_node_names"),
+        ("tenants", "0003_fill_group_roles"),
+    ]
 
     operations = [
         CreateSpec("target", variant="git", fields=TARGET | {

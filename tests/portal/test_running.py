@@ -106,7 +106,7 @@ def test_a_backup_restores_into_a_frozen_site(running, tmp_path, request):
     backup = running.run("backup", tmp_path / "backups").strip()
     running.admin.apply({"kind": "tenant", "name": "later"})
     assert os.stat(backup).st_mode & 0o077 == 0
-    with pytest.raises(RuntimeError, match="in use"):
+    with pytest.raises(RuntimeError, match="is not empty"):
         running.run("restore", backup)
 
     with Processes(tmp_path / "restored") as processes:

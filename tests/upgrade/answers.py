@@ -2,7 +2,17 @@
 
 import re
 
+from approvals.spec_migrations import AlterSpecField, RemoveSpecField, RenameSpecField
+from approvals.spec_migrations.missing import spec_migrations
+
 ALL = "?limit=1000&ordering=id"
+LATER_OPERATIONS = [operation for one in spec_migrations()[1:] for operation in one.operations]
+# Renamed, removed or converted on purpose.
+MIGRATED_FIELDS = {
+    one.name
+    for one in LATER_OPERATIONS
+    if isinstance(one, AlterSpecField | RemoveSpecField | RenameSpecField)
+}
 
 
 def answers(get):
@@ -25,10 +35,25 @@ def answers(get):
 def losses(old, new, path=""):
     """Where `new` lacks or contradicts something of `old`. It may have further fields."""
     if isinstance(old, dict) and isinstance(new, dict):
-        for name, value in old.items():
-            yield from losses(value, new.get(name, "(absent)"), f"{path} {name}")
+        for name in old.keys() - MIGRATED_FIELDS:
+            yield from losses(old[name], new.get(name, "(absent)"), f"{path} {name}")
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from losses(*pair, f"{path} {index}")
     elif old != new:
         yield f"{path}: {old!r} became {new!r}"[:2000]
+
+
+def allow_for_replanning(old, new):
+    """A change to specs changes pending plans. Take what follows from that out of the answers."""
+    for page in new.values():
+        rows = page.get("results", ())
+        replanned = [row for row in rows if row.get("action") == "request.replanned"]
+        assert LATER_OPERATIONS or not replanned
+        for event in replanned:
+            rows.remove(event)
+            if "count" in page:
+                page["count"] -= 1
+            request = old[f"requests/{event['request']}/"]
+            for part, name in ((request["plan"], "digest"), (request, "approvals"), (request, "awaited")):
+                part.pop(name, None)

@@ -8,8 +8,9 @@ from datetime import datetime, timedelta
 
 import pytest
 from django.apps import apps
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 from django.db import connection, models
+from django.db.migrations.recorder import MigrationRecorder
 from rest_framework.test import APIClient
 
 from approvals import history
@@ -18,18 +19,19 @@ from approvals.spec_migrations import RenameSpecField
 from capacity.models import Move
 from core.kinds import kinds
 from core.models import Record, Site, User
-from nodes.models import Claim
+from nodes.models import Claim, Node, NodeName
 from nodes.platforms import Members
 from sync import actions, types
 from sync.calls import Calls
 from sync.follow_ups import follow_up
 from sync.hooks import tick
-from sync.models import Resource, Status, Target
+from sync.models import Hold, Resource, Status, Target
 from sync.reconciler import reconcile
 from sync.rendering import render
+from tenants.models import GroupRole, Tenant
 from tests.fixtures.portal import ON_POSTGRES
 from tests.pages.visitor import Visitor
-from tests.upgrade.answers import ALL, losses
+from tests.upgrade.answers import ALL, LATER_OPERATIONS, allow_for_replanning, losses
 from tests.upgrade.old_site import FOLDER
 
 pytestmark = pytest.mark.slow
@@ -73,6 +75,7 @@ def test_all_is_there(said, site):
     api = APIClient()
     api.force_authenticate(site.user("site-admin"))
     now = {path: api.get(f"/api/v1/{path}").json() for path in said}
+    allow_for_replanning(said, now)
     events = now[f"events/{ALL}"]
     assert [events["results"].pop()["action"] for _ in range(2)] == ["site.thawed", "site.frozen"]
     events["count"] -= 2
@@ -117,7 +120,7 @@ def writes(said, monkeypatch):
     monkeypatch.setattr(Calls, "_connect", lambda calls, session: None)
     monkeypatch.setattr("sync.reconciler.LINGER", 0)
     for type in types.resource_types.values():
-        if not type.local:
+        if type.sort is not types.Sort.LOCAL:
             monkeypatch.setattr(type, "read", read)
             monkeypatch.setattr(type, "write_all", write_all)
     return writes
@@ -149,6 +152,8 @@ def test_its_pending_requests_and_undo_work(said, site):
     pending = list(Request.objects.filter(state="pending"))
     assert len(pending) == 4
     for request in pending:
+        for voided in request.approvals.exclude(digest=request.plan["digest"]) if LATER_OPERATIONS else ():
+            site.approve(request, by=voided.approver.username)
         site.approve(request, by="site-admin")  # one of them has had the first of its two approvals
         assert request.state == "approved"
     assert site.record("tenant", "climate").memberships.get(username="climate-guest").role == "viewer"
@@ -183,3 +188,29 @@ def test_an_operation_reaches_every_place_that_has_the_field(said, migrate_specs
     assert len(before) >= 3
     migrate_specs(RenameSpecField(kind, name, "renamed"))
     assert (places(name), places("renamed")) == (Counter(), before)
+
+
+def test_a_refused_backup_leaves_room_for_the_right_one(said, tmp_path, request, monkeypatch):
+    MigrationRecorder(connection).record_applied("portal", "9999_later")
+    call_command("backup", tmp_path / "newer")
+    connection.close()
+    other = (
+        request.getfixturevalue("postgres_server").create_database().rpartition("/")[2]
+        if ON_POSTGRES
+        else tmp_path / "other"
+    )
+    monkeypatch.setitem(connection.settings_dict, "NAME", str(other))
+
+    with pytest.raises(CommandError, match="restore the backup from before the upgrade"):
+        call_command("restore", *(tmp_path / "newer").iterdir())
+    call_command("restore", tmp_path / "backup")
+    assert Request.objects.filter(state="pending").count() == 4
+
+
+def test_what_specs_said_is_in_the_new_tables(said):
+    nodes, tenants = Node.objects.exclude(spec=None), Tenant.objects.all()
+    names = {(node.pk, *pair) for node in nodes for pair in node.spec.get("names", {}).items()}
+    groups = {(tenant.pk, *pair) for tenant in tenants for pair in tenant.spec.get("groups", {}).items()}
+    assert names == set(NodeName.objects.values_list("node", "target_name", "name")) != set()
+    assert groups == set(GroupRole.objects.values_list("tenant", "group", "role")) != set()
+    assert Hold.objects.exclude(node=None).get().node.name in Hold.objects.exclude(node=None).get().subject

@@ -4,10 +4,12 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
+from django.utils import timezone
 
 from core.errors import Conflict
 from core.models import Site
 from portal import upgrades
+from portal.models import Heartbeat
 from tests.fixtures.toy import pool
 
 
@@ -22,8 +24,8 @@ def recorder(site, monkeypatch):
     recorder.migration_qs.bulk_create(applied)
 
 
-def test_an_older_database_must_be_migrated_first(recorder):
-    recorder.record_unapplied("portal", "0002_specs")
+def test_an_older_database_must_be_migrated_first(recorder, settings):
+    settings.MIGRATION_MODULES = {"git": "tests.upgrade.later"}
     with pytest.raises(CommandError, match="Then run `tenantry migrate`"):
         upgrades.require_current()
     upgrades.migrate()
@@ -37,9 +39,11 @@ def test_a_newer_database_is_refused(recorder, start):
         start()
 
 
-def test_a_process_that_outlives_an_upgrade_changes_nothing(recorder, site, toy):
+def test_a_process_that_outlives_an_upgrade_changes_nothing(recorder, site, toy, client):
     upgrades.require_current()
     site.apply(pool(count=2))
+    Heartbeat.objects.create(at=timezone.now())
+    assert client.get("/healthz").status_code == 200
     recorder.record_applied("portal", "9999_later")
 
     reply = site.api("admin").post("/api/v1/requests/", {"reason": "More", "changes": [pool(count=3)]})
@@ -47,3 +51,4 @@ def test_a_process_that_outlives_an_upgrade_changes_nothing(recorder, site, toy)
     with pytest.raises(Conflict):
         site.sync()
     assert toy.writes == []
+    assert [client.get(probe).status_code for probe in ("/healthz", "/readyz")] == [503, 200]

@@ -1,5 +1,8 @@
 """Release 0.1 runs a site on real back ends, and this release takes it over as the manual says."""
 
+import yaml
+from tests.upgrade.answers import LATER_OPERATIONS
+
 import gzip
 import json
 import os
@@ -16,7 +19,7 @@ from sandbox.portal import CHECKOUT, eventually
 from sandbox.proxy import Proxy
 from tests.install.user import sign_in
 from tests.upgrade import old_site
-from tests.upgrade.answers import ALL, answers, losses
+from tests.upgrade.answers import ALL, allow_for_replanning, answers, losses
 from tests.upgrade.old_site import row
 
 RESOURCES = f"resources/{ALL}"
@@ -73,9 +76,12 @@ def test_a_site_upgrades_and_carries_on(serve, cluster, hsm, cloud, https, webho
         with pytest.raises(RuntimeError, match="Then run `tenantry migrate`"):
             portal.run("export")
         portal.run("migrate")
-        assert portal.run("export") == exported
+        assert list(losses(yaml.safe_load(exported), yaml.safe_load(portal.run("export")))) == []
+        assert LATER_OPERATIONS or portal.run("export") == exported
         with pages_only(portal):
-            assert list(losses(said, {path: get(path) for path in said})) == []
+            now = {path: get(path) for path in said}
+            allow_for_replanning(said, now)
+            assert list(losses(said, now)) == []
             sign_in(portal.url, "climate-lead", portal.passwords["climate-lead"])
 
         proxy.calls.clear()
@@ -86,6 +92,9 @@ def test_a_site_upgrades_and_carries_on(serve, cluster, hsm, cloud, https, webho
         assert [(call.method, call.path) for call in proxy.calls if call.writes] == []
         assert statuses(get(RESOURCES)) == statuses(said[RESOURCES])
 
+        if LATER_OPERATIONS:  # they have voided the first of this request's two approvals
+            half_approved = row(admin, "requests/", reason="A larger assembly")
+            people["site-approver"].approve(admin.get(f"requests/{half_approved['id']}/"))
         carry_on(admin, people["climate-lead"], cluster, hsm)
         assert "Traceback" not in portal.log, portal.log
 

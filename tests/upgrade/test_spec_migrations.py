@@ -81,7 +81,11 @@ def test_after_a_removal_a_record_can_be_edited_and_brought_back(site, upgrade):
 def test_an_added_field_keeps_what_old_specs_meant_whatever_the_new_default_is(site, upgrade):
     first = [blue()]
     actions.file(first, actor=site.user("admin"), approve_now=True, idempotency_key="once")
-    edit, new = site.file(blue(description="Climate")), site.file({"kind": "tenant", "name": "red"})
+    red = [{"kind": "tenant", "name": "red"}]
+    edit, new = (
+        site.file(blue(description="Climate")),
+        actions.file(red, actor=site.user("admin"), idempotency_key="too"),
+    )
     anew = site.file(blue(replace="true"))
     upgrade(
         AddSpecField("tenant", "billed", "boolean, always set", value=False),
@@ -93,6 +97,7 @@ def test_an_added_field_keeps_what_old_specs_meant_whatever_the_new_default_is(s
         assert request.plan["changes"][0]["after"]["billed"] is False
     assert "billed" not in edit.specs[0]  # else it would take back a later change to the field
     assert actions.file(first, actor=site.user("admin"), idempotency_key="once").state == "approved"
+    assert actions.file(red, actor=site.user("admin"), idempotency_key="too") == new
 
 
 def test_a_nested_field_changes_only_where_its_parent_is(site, upgrade):
@@ -221,7 +226,7 @@ def test_lint_fails_when_a_field_changes_with_no_migration(monkeypatch, fields, 
 def migration_of(source):
     migration = Migration("0001_change", "later_release")
     migration.operations = [
-        eval(call, {"VALUE": 1, "FUNCTION": int, **vars(spec_migrations)}) for call in source
+        eval(call, {"VALUE": "1", "FUNCTION": int, **vars(spec_migrations)}) for call in source
     ]
     return migration
 
@@ -248,6 +253,7 @@ def test_the_operations_that_lint_suggests_satisfy_it():
     ("call", "message"),
     [
         ("AddSpecField('pool', 'at_end', 'text, always set')", "give a value"),
+        ("AddSpecField('pool', 'depth', 'integer', value='ten')", "not of the type"),
         ("AddSpecField('pool', 'count', 'integer')", "exists already"),
         ("AddSpecField('pools', 'size', 'integer')", "no earlier migration"),
         ("AlterSpecField('pool', 'count', 'text')", "give a function"),

@@ -21,5 +21,10 @@ class Command(BaseCommand):
             raise CommandError(str(error)) from error
         if operations := list(missing.missing_operations(migrated, schema.in_code())):
             advice = ADVICE.format(last=(migrations[-1].app_label, migrations[-1].name))
-            raise CommandError("\n".join([advice, *(f"    {operation}," for operation in operations)]))
+            raise CommandError("\n".join([advice, *map(_line, operations)]))
         self.stdout.write("No spec has changed without a migration.")
+
+
+def _line(operation: str) -> str:
+    warning = "  # deletes the stored values: is it a rename?" if operation.startswith("Remove") else ""
+    return f"    {operation},{warning}"

@@ -16,11 +16,9 @@ class Command(BaseCommand):
 
     def handle(self, *, file: Path, **options: Any) -> None:
         if not upgrades.is_new():
-            raise CommandError(
-                "This database is in use. Restore into a new TENANTRY_HOME or an empty database."
-            )
-        database.load(file)
-        upgrades.migrate()
+            raise CommandError("This database is not empty. Restore into a new TENANTRY_HOME or database.")
+        with database.loaded(file):
+            upgrades.migrate()
         freeze(f"Restored from {file.name}. Look at what has drifted before you thaw it.", actor=None)
         restores.take_note()  # so that one thaw is enough
         self.stdout.write("Restored, and frozen. Put credentials/ back, serve, look at the drift, then thaw.")

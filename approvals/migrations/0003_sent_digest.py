@@ -1,0 +1,12 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [("approvals", "0002_tenant_keys")]
+    operations = [
+        migrations.AddField(
+            "request",
+            "sent_digest",
+            models.CharField(max_length=64, blank=True, help_text="Of the specs that came with the key."),
+        ),
+    ]
