@@ -1,3 +1,5 @@
+from typing import TypedDict
+
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -6,27 +8,47 @@ from rest_framework.response import Response
 
 from approvals import actions, drift, history, policy, visibility
 from approvals.models import Request
+from approvals.openapi import Changes
 from approvals.record_lists import Records
-from core.api import ListingEndpoint
+from approvals.shapes import Plan
+from core.api import ListingEndpoint, reply
 from core.fields import Flag, Text
 from core.listing import Listing, Row, listings
 from core.specs import Spec
 from sync import status
 from sync.api import RecordEndpoint
+from sync.shapes import Reason
 
-FILED = {201: dict}
+
+class Filed(TypedDict):
+    request: int
+    state: str
+
+
+class Preview(TypedDict):
+    plan: Plan
+
+
+class Versions(TypedDict):
+    results: list[history.Version]
+
+
+FILED = {201: reply(Filed)}
+REQUEST = {"$ref": "#/components/schemas/RequestsDetail"}
+EVENTS = {"type": "array", "items": {"$ref": "#/components/schemas/EventsRow"}}
+TIMELINE = {200: {"type": "object", "properties": {"results": EVENTS}, "required": ["results"]}}
 
 
 def filed_reply(request: Request) -> Response:
     return Response({"request": request.pk, "state": request.state}, status=201)
 
 
-class Reason(Spec):
+class Explaining(Spec):
     reason = Text(max_length=4000, allow_blank=True, default="")
 
 
-class Editing(Reason):
-    changes = serializers.ListField(help_text="Specs, each with its `kind`.")
+class Editing(Explaining):
+    changes = Changes(help_text="Specs, each with its `kind`.")
 
 
 class Filing(Editing):
@@ -49,6 +71,7 @@ class Modes(serializers.Serializer):
 
 class RequestEndpoint(ListingEndpoint):
     lists = ("requests",)
+    details = {"plan": Plan, "approvals": list[str], "reasons": list[Reason], "awaited": list[str]}
 
     def row(self, pk: int) -> Row:
         row, request = super().row(pk), Request.objects.defer("specs").get(pk=pk)
@@ -65,7 +88,7 @@ class RequestEndpoint(ListingEndpoint):
 
     @extend_schema(
         request=Filing,
-        responses={200: dict, 201: dict},
+        responses={200: reply(Preview), 201: REQUEST},
         parameters=[Modes, OpenApiParameter("Idempotency-Key", location="header")],
     )
     def create(self, request: Call) -> Response:
@@ -83,32 +106,32 @@ class RequestEndpoint(ListingEndpoint):
         )
         return Response(self.row(self.found(filed.pk).pk), status=201)
 
-    @extend_schema(request=Editing, responses=dict)
+    @extend_schema(request=Editing)
     def update(self, request: Call, pk: int) -> Response:
         found, given = self.found(pk), self.parsed(Editing)
         actions.edit(found, given["changes"], given["reason"] or found.reason, actor=self.user)
         return self.retrieve(request, pk)
 
-    @extend_schema(request=Approving, responses=dict)
+    @extend_schema(request=Approving)
     @action(["POST"], detail=True)
     def approve(self, request: Call, pk: int) -> Response:
         found, given = self.found(pk), self.parsed(Approving)
         actions.approve(found, given["digest"], actor=self.user, confirm=given["confirm"])
         return self.retrieve(request, pk)
 
-    @extend_schema(request=Reason, responses=dict)
+    @extend_schema(request=Explaining)
     @action(["POST"], detail=True)
     def reject(self, request: Call, pk: int) -> Response:
-        actions.reject(self.found(pk), self.parsed(Reason)["reason"], actor=self.user)
+        actions.reject(self.found(pk), self.parsed(Explaining)["reason"], actor=self.user)
         return self.retrieve(request, pk)
 
-    @extend_schema(request=None, responses=dict)
+    @extend_schema(request=None)
     @action(["POST"], detail=True)
     def withdraw(self, request: Call, pk: int) -> Response:
         actions.withdraw(self.found(pk), actor=self.user)
         return self.retrieve(request, pk)
 
-    @extend_schema(request=None, responses=dict)
+    @extend_schema(request=None)
     @action(["POST"], detail=True)
     def refresh(self, request: Call, pk: int) -> Response:
         actions.refresh(self.found(pk), actor=self.user)
@@ -119,13 +142,13 @@ class RequestEndpoint(ListingEndpoint):
     def undo(self, request: Call, pk: int) -> Response:
         return filed_reply(history.undo(self.found(pk), actor=self.user))
 
-    @extend_schema(request=Comment, responses=dict)
+    @extend_schema(request=Comment, responses=TIMELINE)
     @action(["POST"], detail=True)
     def comment(self, request: Call, pk: int) -> Response:
         actions.comment(self.found(pk), self.parsed(Comment)["text"], actor=self.user)
         return self.timeline(request, pk)
 
-    @extend_schema(responses=dict)
+    @extend_schema(responses=TIMELINE)
     @action(["GET"], detail=True)
     def timeline(self, request: Call, pk: int) -> Response:
         events = visibility.timeline(self.found(pk), self.user)
@@ -137,12 +160,12 @@ class RecordActions(RecordEndpoint):
     def applies_to(cls, listing: Listing) -> bool:
         return isinstance(listing, Records)
 
-    @extend_schema(request=None, responses={201: dict})
+    @extend_schema(request=None, responses=FILED)
     @action(["POST"], detail=True, url_path="accept-drift")
     def accept_drift(self, request: Call, pk: int) -> Response:
-        return Response({"request": drift.accept(self.found(pk), actor=self.user).pk}, status=201)
+        return filed_reply(drift.accept(self.found(pk), actor=self.user))
 
-    @extend_schema(responses=dict)
+    @extend_schema(responses=reply(Versions))
     @action(["GET"], detail=True)
     def versions(self, request: Call, pk: int) -> Response:
         return Response({"results": history.versions(self.found(pk), self.user)})

@@ -6,6 +6,7 @@ from functools import partial
 from django.db.models import QuerySet
 
 from approvals.forms import may_ask_for
+from approvals.openapi import StoredSpec
 from core.kinds import Owner
 from core.listing import Column, Filter, Listing, Params, Row
 from core.models import User
@@ -36,12 +37,12 @@ class Records(Listing):
             Column("id", int),
             Column("name"),
             *([TENANT_COLUMN] if "tenant" in fields else []),
-            *(Column(name, object, None) for name in self.kind.listed_fields),
+            *(Column(name, StoredSpec(kind_name, name), None) for name in self.kind.listed_fields),
             *self.own_columns,
             Column("status"),
             Column("removed", bool),
             Column("updated_at", datetime),
-            Column("spec", dict),
+            Column("spec", StoredSpec(kind_name)),
         )
         by_tenant = [TENANT_FILTER] if "tenant" in fields else []
         self.filters = (
@@ -76,7 +77,7 @@ class Records(Listing):
 
 
 class Tenants(Records):
-    own_columns = (Column("usage", dict, None),)
+    own_columns = (Column("usage", dict[str, int], None),)
 
     def complete(self, rows: list[Row], user: User, params: Params) -> None:
         super().complete(rows, user, params)

@@ -16,8 +16,8 @@ class PlannedChange(TypedDict):
 
 class Difference(TypedDict):
     field: str
-    old: object
-    new: object
+    old: Any
+    new: Any
 
 
 class Effect(TypedDict):

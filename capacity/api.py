@@ -1,3 +1,5 @@
+from typing import TypedDict
+
 from django.http import HttpResponseBase
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
@@ -6,7 +8,7 @@ from rest_framework.response import Response
 
 from approvals.api import FILED, filed_reply
 from capacity import availability, leases, maintenance, stuck, transfers, usage
-from core.api import Endpoint, ListingEndpoint
+from core.api import Endpoint, ListingEndpoint, reply
 from core.errors import Invalid
 from core.fields import Moment, Number, Text
 from core.specs import Spec
@@ -43,6 +45,19 @@ class Forcing(Spec):
     reason = Text(max_length=500)
 
 
+class Usage(TypedDict):
+    month: str
+    tenant: str
+    node_hours: float
+    gpu_hours: float
+
+
+class UsagePage(TypedDict):
+    count: int
+    next: str | None
+    results: list[Usage]
+
+
 class PoolActions(ListingEndpoint):
     lists = ("pools",)
 
@@ -71,19 +86,19 @@ class MoveActions(ListingEndpoint):
             given[side] = pool
         return filed_reply(transfers.move(**given, actor=self.user))
 
-    @extend_schema(request=None, responses=dict)
+    @extend_schema(request=None)
     @action(["POST"], detail=True)
     def confirm(self, request: Call, pk: int) -> Response:
         stuck.confirm([self.found(pk).pk], actor=self.user)
         return self.retrieve(request, pk)
 
-    @extend_schema(request=None, responses=dict)
+    @extend_schema(request=None)
     @action(["POST"], detail=True)
     def retry(self, request: Call, pk: int) -> Response:
         stuck.retry([self.found(pk).pk], actor=self.user)
         return self.retrieve(request, pk)
 
-    @extend_schema(request=Forcing, responses=dict)
+    @extend_schema(request=Forcing)
     @action(["POST"], detail=True)
     def force(self, request: Call, pk: int) -> Response:
         stuck.force([self.found(pk).pk], **self.parsed(Forcing), actor=self.user)
@@ -98,7 +113,7 @@ class MoveActions(ListingEndpoint):
 class RequestActions(ListingEndpoint):
     lists = ("requests",)
 
-    @extend_schema(request=Swapping, responses=dict)
+    @extend_schema(request=Swapping)
     @action(["POST"], detail=True)
     def swap(self, request: Call, pk: int) -> Response:
         transfers.swap(self.found(pk), **self.parsed(Swapping), actor=self.user)
@@ -108,7 +123,11 @@ class RequestActions(ListingEndpoint):
 class AvailabilityEndpoint(Endpoint):
     prefix = "availability"
 
-    @extend_schema(operation_id="availability_retrieve", parameters=[availability.Question], responses=dict)
+    @extend_schema(
+        operation_id="availability_retrieve",
+        parameters=[availability.Question],
+        responses=reply(availability.Answer),
+    )
     def list(self, request: Call) -> Response:
         asked = availability.Question().run_validation(request.query_params.dict())
         return Response(availability.answer(asked, self.user))
@@ -117,7 +136,7 @@ class AvailabilityEndpoint(Endpoint):
 class UsageEndpoint(Endpoint):
     prefix = "usage"
 
-    @extend_schema(operation_id="usage_retrieve", parameters=[usage.Question], responses=dict)
+    @extend_schema(operation_id="usage_retrieve", parameters=[usage.Question], responses=reply(UsagePage))
     def list(self, request: Call) -> HttpResponseBase:
         asked = usage.Question().run_validation(request.query_params)
         rows = usage.rows(asked, self.user)

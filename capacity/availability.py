@@ -1,6 +1,8 @@
 """How many nodes meet some needs, and are free for a span. It tells nothing of who has the rest."""
 
 from collections import Counter
+from datetime import datetime
+from typing import TypedDict
 
 from django.utils import timezone
 
@@ -29,7 +31,22 @@ class Question(needs.NeedsSpec):
     )
 
 
-def answer(asked: Values, user: User) -> Values:
+class FreeHardware(TypedDict):
+    hardware: str
+    free: int
+
+
+class Answer(TypedDict):
+    matching: int
+    free: int
+    must_move: int
+    most_in_one_rack: int | None
+    enough: bool
+    earliest: datetime | None
+    hardware: list[FreeHardware]
+
+
+def answer(asked: Values, user: User) -> Answer:
     targets = Target.objects.filter(name=asked["target"], removed=False, type__in=platforms())
     if (target := targets.first()) is None:
         raise Invalid({"target": [f"There is no target with nodes named {asked['target']}."]})

@@ -1,14 +1,17 @@
 """What every API route shares: JSON, errors, and lists built from a `Listing`."""
 
-from datetime import datetime
-from typing import Any, cast
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, cast, get_type_hints
 
 import orjson
 from django.db.models import QuerySet
 from django.http import Http404, HttpResponseBase, StreamingHttpResponse
+from drf_spectacular.plumbing import resolve_type_hint
 from drf_spectacular.utils import (
     OpenApiParameter,
     extend_schema,
+    extend_schema_field,
     extend_schema_serializer,
     extend_schema_view,
 )
@@ -24,16 +27,6 @@ from core.models import User
 from core.specs import Values
 
 MOST_ROWS = 1000
-FIELD_TYPES: dict[type, type[serializers.Field]] = {
-    str: serializers.CharField,
-    int: serializers.IntegerField,
-    float: serializers.FloatField,
-    bool: serializers.BooleanField,
-    datetime: serializers.DateTimeField,
-    dict: serializers.DictField,
-    list: serializers.ListField,
-    object: serializers.JSONField,
-}
 
 
 def exception_handler(error: Exception, context: dict[str, Any]) -> Response | None:
@@ -90,6 +83,7 @@ class ListingEndpoint(Endpoint):
     """The routes of a list. A subclass adds actions to the lists that it names."""
 
     lists: tuple[str, ...] = ()
+    details: Mapping[str, object] = {}  # the types of what `row` adds to the list's columns
     listing: Listing
 
     @classmethod
@@ -139,25 +133,41 @@ class Endpoints(list[type[Endpoint]]):
 endpoints = Endpoints()
 
 
+def _field(hint: object) -> serializers.Field:
+    if isinstance(hint, serializers.Field):
+        return hint
+    return extend_schema_field(resolve_type_hint(hint))(type("Described", (serializers.Field,), {}))()
+
+
+def _described(name: str, types: Mapping[str, object]) -> type[serializers.Serializer]:
+    """A serializer that only describes a reply."""
+    return type(name, (serializers.Serializer,), {key: _field(hint) for key, hint in types.items()})
+
+
+def _nullable(hint: Any) -> object:
+    return hint if isinstance(hint, serializers.Field) else hint | None
+
+
+@cache
+def reply(shape: type) -> type[serializers.Serializer]:
+    """Describes, for OpenAPI, a reply that has the fields of a TypedDict."""
+    return _described(shape.__name__, get_type_hints(shape))
+
+
 def endpoint_for(listing: Listing) -> type[ListingEndpoint]:
-    """The route of one list, described for OpenAPI from its columns."""
-    name = listing.title.title().replace(" ", "")
-    fields = {column.name: FIELD_TYPES[column.type](allow_null=True) for column in listing.columns}
-    row = type(f"{name}Row", (serializers.Serializer,), fields)
-    paging = {"count": serializers.IntegerField(), "next": serializers.URLField(allow_null=True)}
-    page = type(f"{name}Page", (serializers.Serializer,), {**paging, "results": row(many=True)})
+    """The routes of one list, described for OpenAPI. An action that names no reply gives a row."""
+    name, parts = listing.title.title().replace(" ", ""), endpoints.of(listing)
+    columns = {column.name: _nullable(column.type) for column in listing.columns}
+    details = {key: hint for part in parts for key, hint in part.details.items()}
+    row = _described(f"{name}Row", columns)
+    page = _described(f"{name}Page", {"count": int, "next": str | None, "results": row(many=True)})
     parameters = [OpenApiParameter(one.name, enum=list(one.choices) or None) for one in listing.filters]
     parameters += [OpenApiParameter("q", description="Search."), OpenApiParameter("ordering")]
     described = extend_schema_view(
         list=extend_schema(
             parameters=[Paging, *parameters], responses=extend_schema_serializer(many=False)(page)
-        ),
-        retrieve=extend_schema(responses=row),
-    )
-    return described(
-        type(
-            f"{name}Endpoint",
-            (*endpoints.of(listing), ListingEndpoint),
-            {"listing": listing, "prefix": listing.name},
         )
     )
+    detail = _described(f"{name}Detail", columns | details) if details else row
+    attributes = {"listing": listing, "prefix": listing.name, "serializer_class": detail}
+    return described(type(f"{name}Endpoint", (*parts, ListingEndpoint), attributes))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import reduce
 from itertools import chain, product
 from operator import itemgetter, or_
@@ -28,7 +29,7 @@ class Column:
     """`source` is the ORM path, by default the name. With None, `Listing.complete` fills the column."""
 
     name: str
-    type: type = str
+    type: object = str  # a type hint, or a serializer field; the OpenAPI document shows it
     source: str | None = ""
     sorted_by: str = ""  # another path, where the source's own order would be wrong
     link: Callable[[Any], str] | None = None  # gives the page that a value leads to
@@ -45,8 +46,12 @@ class Column:
         return self.source or self.name
 
     @property
+    def is_nested(self) -> bool:
+        return self.type not in (str, int, float, bool, datetime)
+
+    @property
     def sortable(self) -> bool:
-        return self.source is not None and self.type not in (dict, list)
+        return self.source is not None and not self.is_nested
 
 
 @dataclass(frozen=True)
@@ -110,7 +115,7 @@ class Listing:
 
     def csv(self, queryset: QuerySet, user: User, params: Params) -> Iterator[str]:
         names = [column.name for column in self.columns]
-        nested = [column.name for column in self.columns if column.type in (dict, list, object)]
+        nested = [column.name for column in self.columns if column.is_nested]
 
         def flattened(ids: list[int]) -> Iterator[Sequence[object]]:
             rows = self.rows(among(queryset, "pk", ids), user, params)

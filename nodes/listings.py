@@ -77,7 +77,7 @@ class Nodes(Listing):
         Column("offered", bool, None),
         Column("healthy", bool, None),
         Column("maintenance"),
-        Column("names", dict, None),
+        Column("names", dict[str, str], None),
     )
     filters = (
         Filter("name", _named),

@@ -183,7 +183,12 @@ REST_FRAMEWORK = {
     "NUM_PROXIES": number("TENANTRY_PROXIES", int(SITE_URL.startswith("https:")), least=0),
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
-SPECTACULAR_SETTINGS = {"TITLE": "Tenantry", "VERSION": "1", "SERVE_INCLUDE_SCHEMA": False}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Tenantry",
+    "VERSION": "1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "POSTPROCESSING_HOOKS": [],
+}
 
 # Signing in
 

@@ -1,16 +1,19 @@
+from typing import TypedDict
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from core.api import Endpoint, ListingEndpoint
+from core.api import Endpoint, ListingEndpoint, reply
 from core.fields import Text
 from core.listing import Row
 from core.models import Record, Site
 from core.specs import Spec
 from sync import actions, status
 from sync.models import Target
+from sync.shapes import Reason
 from tenants import access
 
 
@@ -27,8 +30,22 @@ class Leaving(Spec):
     username = Text(max_length=150)
 
 
+class Placed(TypedDict):
+    id: int
+
+
+class Confirmed(TypedDict):
+    id: int
+    state: str
+
+
+class SiteState(TypedDict):
+    installation: str
+    frozen: str
+
+
 class HoldableEndpoint(ListingEndpoint):
-    @extend_schema(request=Holding, responses={201: dict})
+    @extend_schema(request=Holding, responses={201: reply(Placed)})
     @action(["POST"], detail=True)
     def hold(self, request: Request, pk: int) -> Response:
         hold = actions.hold(self.found(pk), **self.parsed(Holding), actor=self.user)
@@ -36,6 +53,8 @@ class HoldableEndpoint(ListingEndpoint):
 
 
 class RecordEndpoint(HoldableEndpoint):
+    details = {"reasons": list[Reason]}
+
     def row(self, pk: int) -> Row:
         reasons = status.reasons(access.visible(self.user, Record.objects.filter(pk=pk)))
         return super().row(pk) | {"reasons": reasons}
@@ -77,7 +96,7 @@ class TenantActions(ListingEndpoint):
 class StepActions(ListingEndpoint):
     lists = ("steps",)
 
-    @extend_schema(request=None, responses=dict)
+    @extend_schema(request=None, responses=reply(Confirmed))
     @action(["POST"], detail=True)
     def confirm(self, request: Request, pk: int) -> Response:
         actions.confirm_step(self.found(pk), actor=self.user)
@@ -96,18 +115,18 @@ class HoldActions(ListingEndpoint):
 class SiteEndpoint(Endpoint):
     prefix = "site"
 
-    @extend_schema(operation_id="site_retrieve", responses=dict)
+    @extend_schema(operation_id="site_retrieve", responses=reply(SiteState))
     def list(self, request: Request) -> Response:
         site = Site.get()
         return Response({"installation": site.installation, "frozen": site.frozen})
 
-    @extend_schema(request=Freezing, responses=dict)
+    @extend_schema(request=Freezing, responses=reply(SiteState))
     @action(["POST"], detail=False)
     def freeze(self, request: Request) -> Response:
         actions.freeze(self.parsed(Freezing)["reason"], actor=self.user)
         return self.list(request)
 
-    @extend_schema(request=None, responses=dict)
+    @extend_schema(request=None, responses=reply(SiteState))
     @action(["POST"], detail=False)
     def thaw(self, request: Request) -> Response:
         actions.freeze("", actor=self.user)

@@ -8,6 +8,7 @@ from core.listing import Column, Filter, Listing, Params, Row
 from core.models import User
 from core.pages import Link, ListPage, approvers
 from sync.models import Hold, Resource, Status, Target
+from sync.shapes import Drift
 from tenants import access
 from tenants.listings import REQUEST_COLUMN, TENANT_COLUMN, TENANT_FILTER
 
@@ -35,7 +36,7 @@ class Steps(Listing):
         Column("status"),
         Column("since", datetime),
         Column("instructions", source=None),
-        Column("commands", list, None),
+        Column("commands", list[str], None),
         Column("confirm", source=None),
     )
     filters = (
@@ -89,7 +90,7 @@ class Resources(Listing):
         Column("message"),
         Column("wanted", dict),
         Column("observed", dict),
-        Column("drift", dict),
+        Column("drift", Drift),
     )
     filters = (
         Filter("status", choices=Status.values),

@@ -1,10 +1,11 @@
+from django.apps.registry import Apps
 import hashlib
 
 import orjson
 from django.db import migrations
 
 
-def fill(apps, schema_editor):
+def fill(apps: Apps, schema_editor: object) -> None:
     requests = apps.get_model("approvals.Request").objects.exclude(idempotency_key="")
     for pk in list(requests.values_list("pk", flat=True)):
         sent = orjson.dumps(requests.values_list("specs", flat=True).get(pk=pk), option=orjson.OPT_SORT_KEYS)

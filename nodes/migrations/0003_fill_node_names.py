@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def fill(apps, schema_editor):
+def fill(apps: Apps, schema_editor: object) -> None:
     NodeName, named = (
         apps.get_model("nodes.NodeName"),
         apps.get_model("nodes.Node").objects.filter(spec__has_key="names"),

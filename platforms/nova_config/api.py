@@ -4,7 +4,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from core.api import ListingEndpoint
+from core.api import ListingEndpoint, reply
 from platforms.nova_config import report
 
 
@@ -21,7 +21,7 @@ class DeploymentActions(ListingEndpoint):
 class NodeActions(ListingEndpoint):
     lists = ("nodes",)
 
-    @extend_schema(responses=dict)
+    @extend_schema(responses=reply(report.NodeSettings))
     @action(["GET"], detail=True)
     def nova(self, request: Request, pk: int) -> Response:
         """The node's approved Nova options, and where each comes from. For approvers."""

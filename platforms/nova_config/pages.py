@@ -57,7 +57,7 @@ def add_parts(deployment: Deployment, user: User) -> dict[str, str]:
 @pages.panel("nova/node.html", "node", order=45)
 def effective_options(node: Node, user: User) -> Context | None:
     found = report.of_node(node) if user.is_approver else None
-    return found and found | {"node": node}
+    return {**found, "node": node} if found else None
 
 
 def download(request: Visit, pk: int) -> HttpResponse:

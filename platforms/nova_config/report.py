@@ -1,5 +1,7 @@
 """What pages and the API tell of a deployment and of a node."""
 
+from typing import TypedDict
+
 from django.http import HttpResponse
 
 from core.specs import Values
@@ -36,7 +38,23 @@ def values_file(deployment: Deployment) -> HttpResponse:
     return HttpResponse(text, "application/yaml; charset=utf-8", headers={"Content-Disposition": disposition})
 
 
-def of_node(node: Node) -> Values | None:
+class SetOption(TypedDict):
+    section: str
+    name: str
+    lines: list[str]
+    source: str
+
+
+class NodeSettings(TypedDict):
+    deployment: str
+    deployment_id: int
+    stage: str
+    override: str | None
+    aliases: dict[str, int]
+    options: list[SetOption]
+
+
+def of_node(node: Node) -> NodeSettings | None:
     """Its approved options, or None if no deployment runs a compute pod on it."""
     for deployment in Deployment.objects.filter(
         removed=False, uses__as_target__sightings__node=node
@@ -54,7 +72,13 @@ def of_node(node: Node) -> Values | None:
                     "override": None if entry is release.default else str(entry),
                     "aliases": Offers(release, [host]).served().get(host.name, {}),
                     "options": [
-                        vars(each) | {"source": _source(each, layers, deployment)} for each in explained
+                        SetOption(
+                            section=each.section,
+                            name=each.name,
+                            lines=each.lines,
+                            source=_source(each, layers, deployment),
+                        )
+                        for each in explained
                     ],
                 }
     return None

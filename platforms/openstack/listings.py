@@ -1,15 +1,25 @@
+from typing import TypedDict
+
 from approvals.record_lists import Records
 from core.listing import Column, Params, Row
 from core.models import Record, User
 from platforms.openstack import placement
 
 
+class Server(TypedDict):
+    id: str
+    name: str
+    status: str
+    host: str
+    breaks_policy: bool
+
+
 class ServerGroups(Records):
     own_columns = (
         Column("group_id", source=None),
         Column("policy_holds", bool, None),
-        Column("servers", list, None),
-        Column("older_machines", list, None),
+        Column("servers", list[Server], None),
+        Column("older_machines", list[str], None),
     )
     hidden = ("group_id", "servers", "older_machines")
 

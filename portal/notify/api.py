@@ -10,7 +10,7 @@ from portal.notify.models import Delivery
 class DeliveryActions(ListingEndpoint):
     lists = ("deliveries",)
 
-    @extend_schema(request=None, responses=dict)
+    @extend_schema(request=None)
     @action(["POST"], detail=True)
     def resend(self, request: Request, pk: int) -> Response:
         Delivery.resend([self.found(pk).pk])

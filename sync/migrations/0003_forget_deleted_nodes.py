@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def forget(apps, schema_editor):
+def forget(apps: Apps, schema_editor: object) -> None:
     """A hold could name a node that has since been deleted, which a foreign key would refuse."""
     nodes = apps.get_model("nodes.Node").objects.values("pk")
     apps.get_model("sync.Hold").objects.exclude(node_id__in=nodes).update(node_id=None)

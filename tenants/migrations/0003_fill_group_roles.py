@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def fill(apps, schema_editor):
+def fill(apps: Apps, schema_editor: object) -> None:
     GroupRole = apps.get_model("tenants.GroupRole")
     GroupRole.objects.bulk_create(
         GroupRole(tenant_id=pk, group=group, role=role)

@@ -1,8 +1,5 @@
 """Release 0.1 runs a site on real back ends, and this release takes it over as the manual says."""
 
-import yaml
-from tests.upgrade.answers import LATER_OPERATIONS
-
 import gzip
 import json
 import os
@@ -12,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import requests
+import yaml
 
 from sandbox import cray
 from sandbox.kubernetes import control_plane
@@ -19,7 +17,7 @@ from sandbox.portal import CHECKOUT, eventually
 from sandbox.proxy import Proxy
 from tests.install.user import sign_in
 from tests.upgrade import old_site
-from tests.upgrade.answers import ALL, allow_for_replanning, answers, losses
+from tests.upgrade.answers import ALL, LATER_OPERATIONS, allow_for_replanning, answers, losses
 from tests.upgrade.old_site import row
 
 RESOURCES = f"resources/{ALL}"
@@ -94,7 +92,7 @@ def test_a_site_upgrades_and_carries_on(serve, cluster, hsm, cloud, https, webho
 
         if LATER_OPERATIONS:  # they have voided the first of this request's two approvals
             half_approved = row(admin, "requests/", reason="A larger assembly")
-            people["site-approver"].approve(admin.get(f"requests/{half_approved['id']}/"))
+            people["approver"].approve(admin.get(f"requests/{half_approved['id']}/"))
         carry_on(admin, people["climate-lead"], cluster, hsm)
         assert "Traceback" not in portal.log, portal.log
 

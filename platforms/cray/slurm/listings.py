@@ -6,7 +6,7 @@ from platforms.cray.slurm.ranges import format_vnis
 
 
 class Clusters(Records):
-    own_columns = (Column("addresses", list, None), Column("vnis", source=None))
+    own_columns = (Column("addresses", list[str], None), Column("vnis", source=None))
 
     def complete(self, rows: list[Row], user: User, params: Params) -> None:
         super().complete(rows, user, params)
