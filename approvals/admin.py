@@ -4,6 +4,7 @@ from typing import Any
 
 from django.apps import apps
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -25,18 +26,20 @@ class Governed(ReadOnly):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)
 
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_change_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return self.has_view_permission(request)
 
-    def add_view(self, request: Any, form_url: str = "", extra_context: Any = None) -> Any:
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Context | None = None) -> Any:
         return filing.new(request, self.kind, self.frame(request)) if self.kind else redirect("new")
 
-    def change_view(self, request: Any, object_id: str, form_url: str = "", extra_context: Any = None) -> Any:
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Context | None = None
+    ) -> Any:
         if (found := self.get_object(request, object_id)) is None:
             raise Http404
         return self.change_form(request, found, self.frame(request) | {"original": found})
 
-    def change_form(self, request: Any, found: Any, frame: Context) -> Any:
+    def change_form(self, request: HttpRequest, found: Any, frame: Context) -> Any:
         raise NotImplementedError
 
     def frame(self, request: HttpRequest) -> Context:
@@ -55,14 +58,14 @@ class RecordAdmin(Governed):
     search_fields = ("key",)
     actions = ("ask_to_remove",)
 
-    def change_form(self, request: Any, found: Record, frame: Context) -> Any:
+    def change_form(self, request: HttpRequest, found: Record, frame: Context) -> Any:
         return redirect(found) if found.removed else filing.change(request, found.pk, frame)
 
-    def delete_view(self, request: Any, object_id: str, extra_context: Any = None) -> Any:
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Context | None = None) -> Any:
         return redirect(reverse("remove", query={"selected": object_id}))
 
     @admin.action(description="Ask to remove the selected records")
-    def ask_to_remove(self, request: HttpRequest, chosen: Any) -> Any:
+    def ask_to_remove(self, request: HttpRequest, chosen: QuerySet[Record]) -> Any:
         return redirect(reverse("remove", query={"selected": list(chosen.values_list("pk", flat=True))}))
 
 

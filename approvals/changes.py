@@ -77,7 +77,7 @@ def _parse(specs: list[Values], most: int) -> list[Change]:
     return list(changes.values())
 
 
-def _change(position: int, spec: Any) -> Change:
+def _change(position: int, spec: object) -> Change:
     if not isinstance(spec, dict):
         raise Invalid("A spec is a map of fields, such as {kind: tenant, name: blue}.")
     if (kind := kinds.get(str(spec.get("kind")))) is None:

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import yaml
@@ -20,6 +19,7 @@ import yaml
 from bench import measure
 from bench.site import DAY, Site, empty_site
 from sandbox.kubernetes import Cluster, control_plane, node
+from sandbox.portal import Json
 from sandbox.proxy import delaying
 
 COUNT = 1000
@@ -31,7 +31,7 @@ POOL = {"kind": "pool", "tenant": "blue", "name": "large", "target": "k8s"}
 ROUND_TRIP = 0.02
 
 
-def realistic(name: str, part: str) -> dict[str, Any]:
+def realistic(name: str, part: str) -> Json:
     """A Node of about 7 KB, as kubelets report them."""
     digests = [hashlib.sha256(bytes([number])).hexdigest() for number in range(25)]
     labels = {f"example.org/feature-{number}": "true" for number in range(12)}

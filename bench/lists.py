@@ -14,6 +14,7 @@ import requests
 from bench import measure
 from bench.netbox import DEVICES, TENANTS, netbox
 from bench.site import DATABASES, authorised, full_site, signed_in, xnames
+from sandbox.portal import Json
 from sandbox.postgres import postgres
 from sandbox.valkey import valkey
 
@@ -113,7 +114,7 @@ def _tenantry(state: Path, database: str) -> Iterator[Rival]:
 
 @contextmanager
 def _netbox(state: Path) -> Iterator[Rival]:
-    def write(method: str, rows: list[dict[str, Any]]) -> float:
+    def write(method: str, rows: list[Json]) -> float:
         url = f"{peer.url}/api/dcim/devices/?fields={','.join({'id', *rows[0]})}"
         return measure.once(lambda: api.request(method, url, json=rows).raise_for_status())
 

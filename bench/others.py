@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from bench import by_hand, measure
 from bench.site import empty_site, hsm, xnames
 from sandbox.hsm.client import Client
 from sandbox.openstack import config, openstack
 from sandbox.openstack.cloud import Cloud
+from sandbox.portal import Json
 from sandbox.proxy import delaying
 
 HSM_ROUND_TRIP, CLOUD_ROUND_TRIP = 0.005, 0.02
@@ -37,7 +37,7 @@ def run_hsm(state: Path) -> None:
 def _hsm(state: Path, url: str, distance: str) -> None:
     client, names = Client(url), xnames(10_000)
 
-    def pool(tenant: str, **fields: object) -> dict[str, Any]:
+    def pool(tenant: str, **fields: object) -> Json:
         return {"kind": "pool", "tenant": tenant, "name": "hpc", "target": "cray", **fields}
 
     def idle(work: str, groups: dict[str, list[str]]) -> None:
@@ -71,7 +71,7 @@ def _hsm(state: Path, url: str, distance: str) -> None:
 class Relayed(Cloud):
     """A cloud on other ports than those in its catalog."""
 
-    def settings(self, user: str = "admin", project: str = "admin") -> dict[str, Any]:
+    def settings(self, user: str = "admin", project: str = "admin") -> Json:
         services = ("identity", "compute", "placement")
         addresses = {f"{service}_endpoint_override": config.url(self.ports, service) for service in services}
         return super().settings(user, project) | addresses
@@ -133,5 +133,5 @@ def _openstack(state: Path, cloud: Cloud, distance: str) -> None:
         idle(f"Nothing to change in {PROJECTS} projects, {len(cloud.hosts)} with a pool", hosts)
 
 
-def _on_cloud(kind: str, tenant: str, **fields: object) -> dict[str, Any]:
+def _on_cloud(kind: str, tenant: str, **fields: object) -> Json:
     return {"kind": kind, "tenant": tenant, "name": "vms", "target": "cloud", **fields}

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import requests
 
 from sandbox.hsm.client import Client
-from sandbox.portal import API, Portal, serving
+from sandbox.portal import API, Json, Portal, serving
 from sandbox.postgres import postgres
 from sandbox.processes import Processes, free_port
 from sandbox.valkey import valkey
@@ -64,14 +63,14 @@ class Site:
     def connect(self, **target: object) -> None:
         self.approval_to_live({"kind": "target", "offer": "all", "interval": DAY, **target}, every=0.2)
 
-    def wait_live(self, request: dict[str, Any], every: float = 0.05) -> None:
+    def wait_live(self, request: Json, every: float = 0.05) -> None:
         deadline = time.monotonic() + 1800
         while (now := self.api.get(f"requests/{request['id']}/"))["status"] != "live":
             if now["status"] == "failed" or time.monotonic() > deadline:
                 raise RuntimeError(f"The request is {now['status']}: {now['reasons']}")
             time.sleep(every)
 
-    def approval_to_live(self, *specs: dict[str, Any], every: float = 0.05) -> float:
+    def approval_to_live(self, *specs: Json, every: float = 0.05) -> float:
         """Seconds from sending the approval to reading `live`."""
         request = self.api.ask(*specs)
         started = time.perf_counter()
@@ -112,7 +111,7 @@ def full_site(state: Path, database: str, nodes: int, tenants: int) -> Iterator[
     with hsm(state, nodes) as url, empty_site(state, database) as site:
         site.connect(name="cray", type="hsm", url=url)
         names, size = xnames(nodes), nodes * 4 // 5 // tenants
-        specs: list[dict[str, Any]] = []
+        specs: list[Json] = []
         for number in range(tenants):
             team, share = f"team{number:03}", names[number * size : (number + 1) * size]
             specs.append({"kind": "tenant", "name": team, "members": {f"{team}-lead": "owner"}})

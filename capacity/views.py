@@ -54,7 +54,7 @@ def _on_moves(
     access.require_approver(request.user)
     moves = selected(request, listings["moves"].visible(request.user).select_related("node"))
 
-    def run(**given: Any) -> Any:
+    def run(**given: object) -> object:
         return act([one.pk for one in moves], **given, actor=request.user) or done
 
     return ask(request, title, run, subjects=[one.node for one in moves], button=title, **page)

@@ -3,9 +3,11 @@
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.models import LogEntry
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.models import Group
 from django.db import models
+from django.db.models import Model
 from django.http import HttpRequest
 
 from core import audit
@@ -50,10 +52,10 @@ class ReadOnly(admin.ModelAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return False
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return False
 
 
@@ -72,21 +74,21 @@ class AccountAdmin(UserAdmin):
         ("Contact", {"fields": ("first_name", "last_name", "email")}),
     )
 
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> tuple[str, ...]:
+    def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> tuple[str, ...]:
         """Memberships go by name, so a new name would bring another person's rights."""
         if obj is None:
             return ()
         return ("username", "role", "is_active") if obj == request.user else ("username",)
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         """Requests and approvals name their people for good. Make the account inactive instead."""
         return False
 
-    def log_addition(self, request: Any, obj: Any, message: Any) -> Any:
+    def log_addition(self, request: Any, obj: User, message: Any) -> LogEntry:
         audit.log("user.added", f"user {obj}", actor=request.user)
         return super().log_addition(request, obj, message)
 
-    def log_change(self, request: Any, obj: Any, message: Any) -> Any:
+    def log_change(self, request: Any, obj: User, message: Any) -> LogEntry:
         entry = super().log_change(request, obj, message)
         said = entry.get_change_message()
         audit.log(

@@ -1,6 +1,6 @@
 """What every API route shares: JSON, errors, and lists built from a `Listing`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, cast, get_type_hints
 
@@ -18,11 +18,12 @@ from drf_spectacular.utils import (
 from rest_framework import exceptions, renderers, serializers, views, viewsets
 from rest_framework.generics import get_object_or_404
 from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from core.listing import Listing, Row
+from core.listing import Listing, Params, Row
 from core.models import User
 from core.specs import Values
 
@@ -37,15 +38,20 @@ def exception_handler(error: Exception, context: dict[str, Any]) -> Response | N
 
 
 class JSONRenderer(renderers.JSONRenderer):
-    def render(self, data: Any, accepted_media_type: Any = None, renderer_context: Any = None) -> bytes:
+    def render(
+        self, data: object, accepted_media_type: str | None = None, renderer_context: object = None
+    ) -> bytes:
         return b"" if data is None else orjson.dumps(data, str, orjson.OPT_NON_STR_KEYS | orjson.OPT_UTC_Z)
 
 
 class AlwaysJSON(DefaultContentNegotiation):
     """Leaves `?format=csv` to the lists, so that their errors are still JSON."""
 
-    def select_renderer(self, request: Any, renderers: Any, format_suffix: Any = None) -> Any:
-        return renderers[0], renderers[0].media_type
+    def select_renderer(
+        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
+    ) -> tuple[BaseRenderer, str]:
+        first, *_ = renderers
+        return first, first.media_type
 
 
 class Paging(serializers.Serializer):
@@ -116,7 +122,7 @@ class ListingEndpoint(Endpoint):
         return get_object_or_404(self.listing.visible(self.user), pk=pk)
 
 
-def csv_response(listing: Listing, queryset: QuerySet, user: User, params: Any) -> StreamingHttpResponse:
+def csv_response(listing: Listing, queryset: QuerySet, user: User, params: Params) -> StreamingHttpResponse:
     lines = listing.csv(queryset, user, params)
     headers = {"Content-Disposition": f'attachment; filename="{listing.name}.csv"'}
     return StreamingHttpResponse(lines, content_type="text/csv; charset=utf-8", headers=headers)

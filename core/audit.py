@@ -1,5 +1,3 @@
-from typing import Any
-
 from core.models import Event, Record, User
 
 
@@ -11,7 +9,7 @@ def log(
     actor: User | None,
     tenant_id: int | None = None,
     request_id: int | None = None,
-    **detail: Any,
+    **detail: object,
 ) -> Event:
     """Add to the audit trail. Call it inside the transaction that makes the change."""
     return Event.objects.create(

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import orjson
 from django.db import connections, models
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.sql.compiler import SQLCompiler
 
 T = TypeVar("T")
 Rows = TypeVar("Rows", bound=models.QuerySet)
@@ -24,11 +26,11 @@ class OneOf(models.Lookup):
 
     prepare_rhs = False
 
-    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+    def as_postgresql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, list[Any]]:
         column, params = self.process_lhs(compiler, connection)
         return f"{column} = ANY(%s)", [*params, self.rhs]
 
-    def as_sqlite(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+    def as_sqlite(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, list[Any]]:
         column, params = self.process_lhs(compiler, connection)
         return f"{column} IN (SELECT value FROM json_each(%s))", [*params, _json(self.rhs)]
 
@@ -84,7 +86,9 @@ def _execute(rows: Sequence[models.Model], fields: list[Any], *, each: str, toge
             cursor.execute(together, [_json([{name: getattr(row, name) for name in names} for row in batch])])
 
 
-def _for_sqlite(field: models.Field, values: Iterable[Any], database: Any) -> Iterable[Any]:
+def _for_sqlite(
+    field: models.Field, values: Iterable[object], database: BaseDatabaseWrapper
+) -> Iterable[Any]:
     if isinstance(field, models.JSONField):
         return (None if value is None else _json(value) for value in values)
     if isinstance(field, models.DateTimeField):
@@ -92,5 +96,5 @@ def _for_sqlite(field: models.Field, values: Iterable[Any], database: Any) -> It
     return values
 
 
-def _json(value: Any) -> str:
+def _json(value: object) -> str:
     return orjson.dumps(value, list, orjson.OPT_NON_STR_KEYS).decode()

@@ -13,6 +13,8 @@ from rest_framework import serializers
 from rest_framework.fields import empty
 
 from core.errors import Invalid, explain
+from core.fields import Given
+from core.specs import Values
 from core.templatetags.ui import words
 
 Lookup = Callable[[Any], Mapping[str, str]]  # what a reference may name, with labels
@@ -26,17 +28,17 @@ class Control:
     reloads = False  # other fields' choices depend on it
     decides = False  # which other fields there are
 
-    def __init__(self, field: Any, name: str, value: Any, lookup: Lookup) -> None:
+    def __init__(self, field: Any, name: str, value: Given, lookup: Lookup) -> None:
         self.field, self.name, self.lookup = field, name, lookup
         self.label = label_of(field)
         self.errors: list[str] = []
         self.fill(self.default if value is empty else value)
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: Given) -> None:
         self.value = "" if value is None else str(value).replace("\r\n", "\n")
 
     @property
-    def default(self) -> Any:
+    def default(self) -> Given:
         default = self.field.default
         return None if default is empty or callable(default) else default
 
@@ -55,10 +57,10 @@ class Control:
         return self.blank or self.data in (self.default, str(self.default))
 
     @property
-    def data(self) -> Any:
+    def data(self) -> Given:
         return None if self.blank else self.value
 
-    def replacing(self, before: Any) -> Any:
+    def replacing(self, before: Given) -> Given:
         """What a spec must say to get from another control's `data` to this one's."""
         return self.data
 
@@ -75,7 +77,7 @@ class Moment(Control):
 
     type = "datetime-local"
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: Given) -> None:
         super().fill(value)
         self.label += f" ({timezone.get_current_timezone_name()})"
         try:
@@ -97,7 +99,7 @@ class Moment(Control):
 class Select(Control):
     template = "forms/select.html"
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: Given) -> None:
         super().fill(value)
         if hasattr(self.field, "choices_for"):
             self.choices = dict(self.lookup(self.field))
@@ -110,7 +112,7 @@ class Select(Control):
 class Checkbox(Control):
     template = "forms/checkbox.html"
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: Given) -> None:
         self.checked = value in (True, "true")
 
     @property
@@ -125,7 +127,7 @@ class Checkbox(Control):
 class Checkboxes(Control):
     template = "forms/checkboxes.html"
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: Given) -> None:
         self.choices = getattr(self.field, "child", self.field).choices
         ticked = set(map(str, value)) if isinstance(value, list | set) else set()
         self.chosen = [choice for choice in self.choices if str(choice) in ticked]
@@ -144,7 +146,7 @@ class Group(Control):
 
     template = "forms/group.html"
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: Given) -> None:
         values = value if isinstance(value, Mapping) else {}
         self.controls = {
             key: control_for(field, f"{self.name}.{key}", values.get(key, empty), self.lookup)
@@ -170,10 +172,10 @@ class Group(Control):
         return all(control.untouched for control in self.controls.values())
 
     @property
-    def data(self) -> dict[str, Any] | None:
+    def data(self) -> Values | None:
         return {key: control.data for key, control in self.controls.items() if not control.untouched} or None
 
-    def replacing(self, before: Any) -> dict[str, Any] | None:
+    def replacing(self, before: Given) -> Values | None:
         # Fields that a spec leaves out keep their values, so those that were emptied need a null.
         if self.blank:
             return None
@@ -185,7 +187,7 @@ class Group(Control):
     def invalid(self) -> bool:
         return bool(self.errors) or any(control.invalid for control in self.controls.values())
 
-    def add_errors(self, errors: Any) -> None:
+    def add_errors(self, errors: object) -> None:
         for key, found in by_place(errors):
             if key in self.controls:
                 self.controls[key].add_errors(found)
@@ -198,13 +200,13 @@ class Rows(Control):
 
     template = "forms/rows.html"
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: Given) -> None:
         self.entries: list[Control] = []
         for item in value if isinstance(value, list) else []:
             if not (entry := self.entry(item)).blank:
                 self.entries.append(entry)
 
-    def entry(self, value: Any = empty) -> Control:
+    def entry(self, value: Given = empty) -> Control:
         entry = control_for(self.field.child, f"{self.name}.{len(self.entries)}", value, self.lookup)
         entry.label = f"{self.label} {len(self.entries) + 1}"
         return entry
@@ -214,14 +216,14 @@ class Rows(Control):
         return not self.entries
 
     @property
-    def data(self) -> Any:
+    def data(self) -> Given:
         return [entry.data for entry in self.entries]
 
     @property
     def invalid(self) -> bool:
         return bool(self.errors) or any(entry.invalid for entry in self.entries)
 
-    def add_errors(self, errors: Any) -> None:
+    def add_errors(self, errors: object) -> None:
         for place, found in by_place(errors):
             if entry := self.entry_at(place):
                 entry.add_errors(found)
@@ -237,7 +239,7 @@ class Pair(Control):
 
     template = "forms/pair.html"
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: Given) -> None:
         typed = value if isinstance(value, Mapping) else {}
         self.key = str(typed.get("key", "")).strip()
         self.inner = control_for(
@@ -250,7 +252,7 @@ class Pair(Control):
 
 
 class Pairs(Rows):
-    def fill(self, value: Any) -> None:
+    def fill(self, value: Given) -> None:
         if isinstance(value, Mapping):
             value = [{"key": key, "value": item} for key, item in value.items()]
         super().fill(value)
@@ -260,7 +262,7 @@ class Pairs(Rows):
                 pair.errors.append(f"{pair.key} is listed twice." if pair.key else "This needs a name.")
             seen.add(pair.key)
 
-    def entry(self, value: Any = None) -> Pair:
+    def entry(self, value: Given = None) -> Pair:
         pair = Pair(self.field, f"{self.name}.{len(self.entries)}", value, self.lookup)
         pair.label = f"{self.label} {len(self.entries) + 1}"
         pair.inner.label = f"{pair.label}: {self.field.child.label or 'value'}"
@@ -271,14 +273,14 @@ class Pairs(Rows):
         return [entry for entry in self.entries if isinstance(entry, Pair)]
 
     @property
-    def data(self) -> dict[str, Any]:
+    def data(self) -> Values:
         return {pair.key: "" if pair.inner.data is None else pair.inner.data for pair in self.pairs}
 
     def entry_at(self, place: int | str) -> Control | None:
         return next((pair for pair in self.pairs if pair.key == place), None)
 
 
-def control_for(field: Any, name: str, value: Any, lookup: Lookup) -> Control:
+def control_for(field: object, name: str, value: Given, lookup: Lookup) -> Control:
     shape: type[Control]
     match field:
         case serializers.MultipleChoiceField() | serializers.ListField(child=serializers.ChoiceField()):
@@ -306,7 +308,7 @@ def by_place(errors: Any) -> Iterable[tuple[Any, Any]]:
     return [("non_field_errors", errors)] if is_about_whole else enumerate(errors)
 
 
-def label_of(field: Any) -> str:
+def label_of(field: serializers.Field) -> str:
     """DRF makes up a label where none is given, but can't spell GPU."""
     name = field.field_name or ""
     return words(name) if field.label in (None, name.replace("_", " ").capitalize()) else str(field.label)

@@ -1,7 +1,6 @@
 """How an action says no. Pages, the API and commands each show these in their own way."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from rest_framework.exceptions import APIException, PermissionDenied, ValidationError
 
@@ -22,7 +21,7 @@ def explain(error: APIException) -> str:
     return "\n".join(_lines(error.detail, ()))
 
 
-def _lines(detail: Any, path: tuple[str, ...]) -> Iterator[str]:
+def _lines(detail: object, path: tuple[str, ...]) -> Iterator[str]:
     if isinstance(detail, dict):
         for field, inner in detail.items():
             yield from _lines(inner, path if field == "non_field_errors" else (*path, str(field)))

@@ -8,16 +8,17 @@ from django.http import QueryDict
 from rest_framework import serializers
 
 from core.controls import label_of
+from core.specs import Values
 from core.templatetags.ui import exactly, words
 
 
-def typed_values(post: QueryDict, root: str) -> dict[str, Any]:
+def typed_values(post: QueryDict, root: str) -> Values:
     """The inputs under `root` as a tree, in which numbered inputs are lists."""
 
-    def gather(inputs: dict[str, Any]) -> Any:
+    def gather(inputs: Values) -> Any:
         if "" in inputs:
             return inputs[""]
-        branches: dict[str, dict[str, Any]] = {}
+        branches: dict[str, Values] = {}
         for path, value in inputs.items():
             head, _, rest = path.partition(".")
             branches.setdefault(head, {})[rest] = value
@@ -31,7 +32,7 @@ def typed_values(post: QueryDict, root: str) -> dict[str, Any]:
     return values if isinstance(values, dict) else {}
 
 
-def labelled(spec: Any, values: Mapping[str, Any], without: Iterable[str] = ()) -> dict[str, Any]:
+def labelled(spec: Any, values: Mapping[str, Any], without: Iterable[str] = ()) -> Values:
     """The values of a spec that say something, by their fields' labels."""
     found = {}
     for name, value in values.items():

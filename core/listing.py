@@ -135,7 +135,7 @@ class Listing:
         return sign + path, sign + "pk"
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> Any:
     return (orjson.dumps(value).decode() if value else "") if isinstance(value, (dict, list)) else value
 
 

@@ -48,7 +48,7 @@ def view(function: Callable[..., HttpResponseBase]) -> Callable[..., HttpRespons
     """Show an action's refusal to the person who asked."""
 
     @wraps(function)
-    def answer(request: Visit, *args: Any, **kwargs: Any) -> HttpResponseBase:
+    def answer(request: Visit, *args: object, **kwargs: object) -> HttpResponseBase:
         try:
             if "\0" in "".join([request.path, *request.GET.dict().values(), *request.POST.dict().values()]):
                 raise Invalid("Null characters are not allowed.")  # PostgreSQL can't even look for one

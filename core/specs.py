@@ -65,7 +65,7 @@ class Spec(serializers.Serializer):
         return values
 
 
-def as_json(value: Any) -> Any:
+def as_json(value: object) -> Any:
     """The value as the database will give it back."""
     try:
         text = orjson.dumps(value, option=orjson.OPT_NON_STR_KEYS | orjson.OPT_UTC_Z)

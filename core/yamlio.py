@@ -46,7 +46,7 @@ def load_all(data: str | bytes, *, text_scalars: bool = False) -> list[Any]:
         raise YAMLError(f"Line {line}: {error.reason}. Save the file as UTF-8 text.") from None
 
 
-def dump(value: Any) -> str:
+def dump(value: object) -> str:
     """Block style, with keys in the order given."""
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
 
@@ -131,7 +131,7 @@ class _Loader(yaml.CSafeLoader):
             raise _error(node.start_mark, problem) from None
 
 
-def _as_typed(loader: _Loader, node: Any) -> str:
+def _as_typed(loader: _Loader, node: yaml.ScalarNode) -> str:
     return loader.construct_scalar(node)
 
 
@@ -147,7 +147,7 @@ for _kind in ("bool", "float", "int", "timestamp"):
 
 
 class _Dumper(yaml.CSafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
+    def ignore_aliases(self, data: object) -> bool:
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:

@@ -18,7 +18,7 @@ class Channel(virtual.Channel):
     def _folder(self, queue: str) -> Path:
         return Path(self.connection.client.transport_options["folder"], queue)
 
-    def _put(self, queue: str, message: Any, **options: Any) -> None:
+    def _put(self, queue: str, message: object, **options: object) -> None:
         folder = self._folder(queue)
         folder.mkdir(parents=True, exist_ok=True)
         draft = folder / f"{time.time_ns()}-{uuid4().hex}.draft"
@@ -40,6 +40,6 @@ class Transport(virtual.Transport):
     driver_type = driver_name = "folder"
     polling_interval = 0.02
 
-    def drain_events(self, connection: Any, timeout: float | None = None, **options: Any) -> None:
+    def drain_events(self, connection: object, timeout: float | None = None, **options: object) -> None:
         """A worker looks for a signal to stop only between calls, so keep each short."""
         super().drain_events(connection, min(timeout or 0.2, 0.2))

@@ -32,5 +32,5 @@ app.set_default()  # for every thread
 
 
 @signals.setup_logging.connect
-def keep_our_logging(**details: Any) -> None:
+def keep_our_logging(**details: object) -> None:
     """Celery sets up logging its own way unless this signal has a receiver."""

@@ -50,7 +50,7 @@ class JSONParser(parsers.BaseParser):
 
     media_type = "application/json"
 
-    def parse(self, stream: Any, media_type: Any = None, parser_context: Any = None) -> Any:
+    def parse(self, stream: Any, media_type: str | None = None, parser_context: Any = None) -> Any:
         refuse_large_body(parser_context["request"])
         try:
             return orjson.loads(stream.read())
@@ -64,7 +64,7 @@ class RateLimit(throttling.BaseThrottle):
     empty_at: dict[Hashable, float] = {}
     lock = threading.Lock()
 
-    def allow_request(self, request: Request, view: Any) -> bool:
+    def allow_request(self, request: Request, view: object) -> bool:
         caller = getattr(request.auth, "digest", None) or request.user.pk or request.META.get("REMOTE_ADDR")
         cost = (1 if request.method in permissions.SAFE_METHODS else WRITES_COST) / settings.API_RATE
         with self.lock:

@@ -46,7 +46,7 @@ class Portal:
             raise Refused(f"The portal answered {reply.status_code}:\n{yamlio.dump(body).rstrip()}")
         return body
 
-    def _sign(self, request: Any) -> Any:
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = f"Bearer {self.token}"
         return request
 

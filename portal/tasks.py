@@ -1,5 +1,4 @@
 from contextlib import suppress
-from typing import Any
 
 from celery import shared_task, signals
 from django.core.management import call_command
@@ -22,7 +21,7 @@ def tidy() -> None:
 
 
 @signals.beat_init.connect
-def first_heartbeat(**details: Any) -> None:
+def first_heartbeat(**details: object) -> None:
     """The schedule's first call is a whole interval away, and readiness would wait for it."""
     with suppress(OperationalError):
         heartbeat.delay()

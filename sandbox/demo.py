@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from string import Template
-from typing import Any
 
 from dulwich import porcelain
 from dulwich.refs import HEADREF, Ref
@@ -20,7 +19,7 @@ from sandbox import cray, hsm
 from sandbox.hsm.client import Client
 from sandbox.kubernetes import control_plane, node
 from sandbox.openstack import Cloud, openstack
-from sandbox.portal import API, Portal, eventually
+from sandbox.portal import API, Json, Portal, eventually
 from sandbox.processes import Processes
 from sandbox.tools import Unavailable
 
@@ -79,7 +78,7 @@ class Site:
         )
 
 
-def worker(number: int) -> dict[str, Any]:
+def worker(number: int) -> Json:
     labels = {"topology.kubernetes.io/rack": f"r{number % 3 + 1}"}
     if number <= 18:
         return node(f"worker{number}", labels=labels)
@@ -96,7 +95,7 @@ def tell_story(story: Path, people: dict[str, API], values: dict[str, str]) -> N
             play(scene, people)
 
 
-def play(scene: dict[str, Any], people: dict[str, API]) -> None:
+def play(scene: Json, people: dict[str, API]) -> None:
     asker, approver = people[scene["by"]], people["approver"]
     request = asker.ask(*scene["changes"], reason=scene["reason"])
     path = f"requests/{request['id']}/"

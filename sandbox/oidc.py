@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import requests
 
@@ -30,6 +29,6 @@ class Provider:
         self.issuer = f"http://localhost:{self.port}"
         self.secret = secrets.token_hex(16)  # the client's, and every account's password
 
-    def set_claims(self, account: str, **claims: Any) -> None:
+    def set_claims(self, account: str, **claims: object) -> None:
         """Make the account, or change what its next ID token says."""
         (self.state / f"{account}.json").write_text(json.dumps(claims))

@@ -8,6 +8,7 @@ from typing import Any
 import django
 from django.conf import settings
 from django.core.management import call_command
+from django.http import HttpRequest, HttpResponseBase
 from joserfc.jwk import RSAKey
 
 FORM = '<form method="post">{{ form }}<input type="hidden" name="next" value="{{ next }}">{% csrf_token %}'
@@ -61,7 +62,7 @@ if __name__ == "__main__":
             claims = json.loads(Path(f"{request.user.username}.json").read_text())
             return {"preferred_username": request.user.username} | claims
 
-    def sign_in(request: Any) -> Any:
+    def sign_in(request: HttpRequest) -> HttpResponseBase:
         for file in Path().glob("*.json"):
             if not User.objects.filter(username=file.stem).exists():
                 User.objects.create_user(file.stem, password=secret)

@@ -32,6 +32,9 @@ def eventually(check: Callable[[], Result], seconds: float = 120) -> Result:
         time.sleep(0.2)
 
 
+Json = dict[str, Any]
+
+
 @contextmanager
 def serving(state: Path, env: Mapping[str, str] | None = None, **options: Any) -> Iterator["Portal"]:
     with Processes(state) as processes:
@@ -99,25 +102,25 @@ class API:
         headers = {"Authorization": f"Bearer {self.token}"}
         return requests.request(method, self.root + path, headers=headers, timeout=120, **options)
 
-    def get(self, path: str, **query: Any) -> Any:
+    def get(self, path: str, **query: object) -> Any:
         return self._json(self.send("GET", path, params=query))
 
-    def post(self, path: str, **body: Any) -> Any:
+    def post(self, path: str, **body: object) -> Any:
         return self._json(self.send("POST", path, json=body))
 
-    def rows(self, path: str, **query: Any) -> list[dict[str, Any]]:
+    def rows(self, path: str, **query: object) -> list[Json]:
         return list(self.get(path, limit=1000, **query)["results"])
 
-    def ask(self, *changes: Mapping[str, Any], reason: str = "Needed for our work") -> Any:
+    def ask(self, *changes: Json, reason: str = "Needed for our work") -> Json:
         return self.post("requests/", reason=reason, changes=changes)
 
-    def approve(self, request: Mapping[str, Any]) -> Any:
+    def approve(self, request: Json) -> Json:
         plan = request["plan"]
         return self.post(
             f"requests/{request['id']}/approve/", digest=plan["digest"], confirm=plan["confirm"] or ""
         )
 
-    def wait_live(self, request: Mapping[str, Any], seconds: float = 120) -> None:
+    def wait_live(self, request: Json, seconds: float = 120) -> None:
         def is_live() -> bool:
             now = self.get(f"requests/{request['id']}/")
             assert now["status"] == "live", now
@@ -125,7 +128,7 @@ class API:
 
         eventually(is_live, seconds)
 
-    def apply(self, *changes: Mapping[str, Any], reason: str = "Setting up the site") -> Any:
+    def apply(self, *changes: Json, reason: str = "Setting up the site") -> Json:
         """File a request, approve it and wait until it is live, as only an admin can."""
         request = self.ask(*changes, reason=reason)
         self.approve(request)

@@ -71,7 +71,7 @@ def retry(record: Record, *, actor: User) -> None:
         audit.log("record.retried", record, actor=actor)
 
 
-def _start_over(resources: QuerySet[Resource], **values: Any) -> None:
+def _start_over(resources: QuerySet[Resource], **values: object) -> None:
     dispatch.wake(resources)
     resources.update(status=Status.SYNCING, message="", generation=F("generation") + 1, **values)
 

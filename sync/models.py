@@ -43,7 +43,7 @@ class Target(Record):
         """The target that a field of this one's spec names."""
         return Target.objects.get(name=self.spec[field])
 
-    def fact(self, name: str, default: Any = None) -> Any:
+    def fact(self, name: str, default: object = None) -> Any:
         """What the last survey learned, for plans and renderers, which make no network calls."""
         value = self.facts.filter(name=name).values_list("value", flat=True).first()
         return default if value is None else value

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Q, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -131,7 +131,7 @@ def hold_records(request: Visit) -> HttpResponseBase:
     return hold(request, selected(request, visible_records(request.user)))
 
 
-def hold(request: Visit, subjects: Sequence[Any]) -> HttpResponseBase:
+def hold(request: Visit, subjects: Sequence[Model]) -> HttpResponseBase:
     access.require_approver(request.user)
 
     def place(reason: str, duration: timedelta) -> str:
@@ -198,7 +198,7 @@ def stop_managing(request: Visit, pk: int) -> HttpResponseBase:
     found = get_object_or_404(visible_records(request.user), pk=pk)
     access.require_admin(request.user)
 
-    def let_go(name: None) -> Any:
+    def let_go(name: None) -> object:
         actions.stop_managing(found, actor=request.user)
         messages.success(request, f"The portal no longer manages the {found}.")
         return redirect(records.record_kind(found.kind).plural)
@@ -234,7 +234,7 @@ def accept_identity(request: Visit, pk: int) -> HttpResponseBase:
 def remove_member(request: Visit, pk: int, username: str) -> HttpResponseBase:
     tenant = get_object_or_404(visible_records(request.user), pk=pk, kind="tenant")
 
-    def remove() -> Any:
+    def remove() -> object:
         actions.remove_member(tenant, username, actor=request.user)
         messages.success(request, f"{username} is no longer in {tenant.name}.")
         return redirect("home" if username == request.user.username else tenant)

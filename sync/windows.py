@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from django.utils import timezone
@@ -24,7 +24,7 @@ class Window(NamedTuple):
     days: frozenset[int]  # on which it opens
     opens: timedelta
     closes: timedelta  # after the midnight before it opens
-    zone: Any
+    zone: tzinfo
 
     def spans(self, now: datetime) -> Iterator[tuple[datetime, datetime]]:
         today = now.astimezone(self.zone).date()

@@ -42,5 +42,5 @@ class BearerScheme(OpenApiAuthenticationExtension):
     name = "token"
     priority = 1
 
-    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+    def get_security_definition(self, auto_schema: object) -> dict[str, str]:
         return {"type": "http", "scheme": "bearer"}

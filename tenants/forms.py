@@ -2,6 +2,7 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
+from django.http import QueryDict
 
 from core.models import User
 from tenants import access
@@ -24,7 +25,7 @@ class TokenForm(forms.Form):
     )
     read_only = forms.BooleanField(label="Read-only", required=False)
 
-    def __init__(self, user: User, data: Any = None) -> None:
+    def __init__(self, user: User, data: QueryDict | None = None) -> None:
         super().__init__(data)
         self.fields["tenant"] = TenantChoice(
             access.visible(user, Tenant.objects.filter(removed=False)).order_by("name"),

@@ -49,7 +49,7 @@ class StoredSpecs:
                 is_whole = revision.after is not None and (revision.before is None or replaces)
                 edit(given, is_whole)
 
-    def _is_of_variant(self, spec: Values, request: Any = None) -> bool:
+    def _is_of_variant(self, spec: Values, request: object = None) -> bool:
         if not self.variant:
             return True
         type = spec["type"] if self.kind == "target" else self._type_of(spec["target"], request)
@@ -86,7 +86,7 @@ class StoredSpecs:
 def _editing(rows: QuerySet[Any], fields: list[str], batch_size: int = 2000) -> Iterator[Any]:
     """Yields each row, and saves those whose fields the caller has changed."""
 
-    def content(row: Any) -> bytes:
+    def content(row: object) -> bytes:
         return orjson.dumps([getattr(row, field) for field in fields])
 
     rows = rows.order_by("pk")

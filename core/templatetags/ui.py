@@ -113,7 +113,7 @@ def show(value: Any) -> SafeString:
 
 
 @register.simple_tag
-def facts(values: Mapping[str, Any]) -> SafeString:
+def facts(values: Mapping[str, object]) -> SafeString:
     pairs = ((label, show(value)) for label, value in values.items())
     return format_html('<dl class="facts">{}</dl>', format_html_join("", "<dt>{}</dt><dd>{}</dd>", pairs))
 
@@ -139,14 +139,14 @@ def table_frame(content: str, label: str) -> SafeString:
 
 
 @register.inclusion_tag("components/meter.html")
-def meter(label: str, used: float, limit: float | None, colour: str | None = None) -> dict[str, Any]:
+def meter(label: str, used: float, limit: float | None, colour: str | None = None) -> dict[str, object]:
     if colour is None and limit:
         colour = "danger" if used > limit else "warning" if used >= limit * NEARLY_FULL else ""
     return {"label": label, "used": used, "limit": limit, "tone": colour or ""}
 
 
 @register.inclusion_tag("components/diff.html")
-def diff(rows: Iterable[Mapping[str, Any]], old: str = "Before", new: str = "After") -> dict[str, Any]:
+def diff(rows: Iterable[Mapping[str, object]], old: str = "Before", new: str = "After") -> dict[str, object]:
     """Rows of {field, old, new}. Where both sides are long, only the lines that differ are shown."""
     shown = []
     for row in rows:
@@ -159,7 +159,7 @@ def diff(rows: Iterable[Mapping[str, Any]], old: str = "Before", new: str = "Aft
 
 
 @register.filter
-def as_text(value: Any) -> str | None:
+def as_text(value: object) -> str | None:
     if value is None or (value and isinstance(value, str)):
         return value
     return yaml.safe_dump(value, allow_unicode=True, sort_keys=False).removesuffix("...\n").strip()

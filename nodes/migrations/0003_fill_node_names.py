@@ -3,14 +3,12 @@ from django.db import migrations, models
 
 
 def fill(apps: Apps, schema_editor: object) -> None:
-    NodeName, named = (
-        apps.get_model("nodes.NodeName"),
-        apps.get_model("nodes.Node").objects.filter(spec__has_key="names"),
-    )
+    NodeName = apps.get_model("nodes.NodeName")
+    named = apps.get_model("nodes.Node").objects.filter(spec__has_key="names")
     NodeName.objects.bulk_create(
-        NodeName(node_id=pk, target_name=target_name, name=name)
-        for pk, spec in named.values_list("pk", "spec")
-        for target_name, name in spec["names"].items()
+        NodeName(node_id=node.pk, target_name=target_name, name=name)
+        for node in named.iterator()
+        for target_name, name in (node.spec or {})["names"].items()
     )
 
 

@@ -92,7 +92,7 @@ class YamlFile(ResourceType["GitBranch"]):
         return Observed(fields, facts={"commit": commit, "digest": ours, **facts})
 
 
-def digest(value: Any) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 

@@ -35,7 +35,7 @@ def read(text: str) -> dict[str, Any]:
     return data or {}
 
 
-def lookup(data: Any, keys: Sequence[str], default: Any = ABSENT) -> Any:
+def lookup(data: object, keys: Sequence[str], default: object = ABSENT) -> Any:
     for key in keys:
         if not isinstance(data, dict) or key not in data:
             return default
@@ -43,7 +43,7 @@ def lookup(data: Any, keys: Sequence[str], default: Any = ABSENT) -> Any:
     return data
 
 
-def edit(text: str, changes: Mapping[Keys, Any]) -> str:
+def edit(text: str, changes: Mapping[Keys, object]) -> str:
     """ABSENT removes a key, and with it the parents that it leaves empty."""
     if text and not text.endswith("\n"):
         text += "\r\n" if "\r\n" in text else "\n"
@@ -64,7 +64,7 @@ def edit(text: str, changes: Mapping[Keys, Any]) -> str:
     return text
 
 
-def changed(data: Any, keys: Sequence[str], value: Any) -> dict[str, Any]:
+def changed(data: object, keys: Sequence[str], value: object) -> dict[str, Any]:
     """A copy of `data` with one value set or removed."""
     if not isinstance(data, dict | None):
         raise YAMLError(f"The value that should hold {keys[0]} is not a mapping.")
@@ -74,7 +74,7 @@ def changed(data: Any, keys: Sequence[str], value: Any) -> dict[str, Any]:
 
 
 class _Loader(yaml.CSafeLoader):
-    def construct_untagged(self, node: Any) -> Any:
+    def construct_untagged(self, node: Any) -> object:
         if isinstance(node, yaml.ScalarNode):
             return node.value
         return (
@@ -136,7 +136,7 @@ class _Layout:
             [*self.lines[: entry.start], block.replace("\n", self.newline), *self.lines[entry.end :]]
         )
 
-    def _walk(self, event: Any) -> dict[str, _Entry]:
+    def _walk(self, event: object) -> dict[str, _Entry]:
         """Consume the value that starts with `event`, and return its entries if it is a block mapping."""
         if not isinstance(event, yaml.CollectionStartEvent):
             self._note(event)

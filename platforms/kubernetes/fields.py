@@ -34,7 +34,7 @@ def get(document: Object, name: str) -> Any:
     return value
 
 
-def put(document: Object, name: str, value: Any) -> None:
+def put(document: Object, name: str, value: object) -> None:
     """None removes the field, and the parents that this leaves empty."""
     _put(document, _steps(name), value)
 
@@ -67,7 +67,7 @@ def merge_patch(old: Object, new: Object) -> Object:
     return patch
 
 
-def contains(found: Any, wanted: Any) -> bool:
+def contains(found: object, wanted: object) -> bool:
     """Equality that overlooks keys which the server has filled in."""
     if isinstance(wanted, dict) and isinstance(found, dict):
         return all(contains(found.get(key), value) for key, value in wanted.items())

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.syntax import ROLE, Labels, Taint, format_selector
 
 STOCK_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
@@ -32,7 +32,7 @@ class Confinement:
     def tolerations(self) -> list[dict[str, str]]:
         return [taint.toleration() for taint in self.taints]
 
-    def pod_fields(self) -> dict[str, Any]:
+    def pod_fields(self) -> Object:
         fields = {"nodeSelector": dict(self.selector), "tolerations": self.tolerations}
         return {name: value for name, value in fields.items() if value}
 
@@ -90,7 +90,7 @@ RULES = {
 }
 
 
-def policy_spec() -> dict[str, Any]:
+def policy_spec() -> Object:
     rule = {
         "apiGroups": [""],
         "apiVersions": ["v1"],
@@ -111,7 +111,7 @@ def policy_spec() -> dict[str, Any]:
     }
 
 
-def binding_spec(policy: str, installation: str, *, all_but: Collection[str] | None = None) -> dict[str, Any]:
+def binding_spec(policy: str, installation: str, *, all_but: Collection[str] | None = None) -> Object:
     """Bind this installation's namespaces or, given `all_but`, every namespace except those."""
     if all_but is None:
         bound = {"key": GUARDED, "operator": "In", "values": [installation]}

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.policy import Confinement
 from platforms.kubernetes.syntax import POOL, Taint, matches
 from sync.drivers.errors import Cause, TargetError
-
-Spec = dict[str, Any]
 
 
 class Verdict(StrEnum):
@@ -26,7 +25,7 @@ class Proof(NamedTuple):
 
 
 NO_SUCH_POOL = "not.a.pool"
-ESCAPES: dict[str, Spec] = {
+ESCAPES: dict[str, Object] = {
     "names its node": {"nodeName": "tenantry-probe"},
     "tolerates every taint": {"tolerations": [{"operator": "Exists"}]},
     "tolerates another pool's taint": {"tolerations": [Taint(POOL, NO_SUCH_POOL).toleration()]},
@@ -35,10 +34,10 @@ ESCAPES: dict[str, Spec] = {
 
 # A quota refuses a pod that doesn't say what it needs, and a LimitRange may refuse one that needs nothing.
 NOTHING = {"cpu": "0", "memory": "0"}
-RESOURCES: tuple[Spec, ...] = ({"requests": NOTHING, "limits": NOTHING}, {})
+RESOURCES: tuple[Object, ...] = ({"requests": NOTHING, "limits": NOTHING}, {})
 
 
-def probe_pod(spec: Spec, resources: Spec) -> Spec:
+def probe_pod(spec: Object, resources: Object) -> Object:
     """A pod that passes the strictest Pod Security level."""
     container = {
         "name": "probe",
@@ -54,7 +53,7 @@ def probe_pod(spec: Spec, resources: Spec) -> Spec:
     return {"metadata": {"name": "tenantry-confinement-probe"}, "spec": {"containers": [container], **spec}}
 
 
-def prove(dry_run: Callable[[Spec], Spec], confinement: Confinement) -> Proof:
+def prove(dry_run: Callable[[Object], Object], confinement: Confinement) -> Proof:
     """`dry_run` sends a pod to the namespace, and returns it as the cluster would have stored it."""
     for resources in RESOURCES:
         try:
@@ -68,11 +67,11 @@ def prove(dry_run: Callable[[Spec], Spec], confinement: Confinement) -> Proof:
     return Proof(Verdict.UNKNOWN, f"The cluster refused a well-behaved test pod: {refusal}")
 
 
-def _prove(dry_run: Callable[[Spec], Spec], resources: Spec, confinement: Confinement) -> Proof:
-    def admit(spec: Spec) -> Spec:
+def _prove(dry_run: Callable[[Object], Object], resources: Object, confinement: Confinement) -> Proof:
+    def admit(spec: Object) -> Object:
         return dry_run(probe_pod(spec, resources))["spec"]
 
-    def attempt(spec: Spec) -> Spec | None:
+    def attempt(spec: Object) -> Object | None:
         try:
             return admit(spec)
         except TargetError as error:

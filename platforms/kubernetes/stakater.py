@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
+from platforms.kubernetes.client.terms import Object
 from platforms.kubernetes.syntax import Malformed
 
 GROUP = "tenantoperator.stakater.com"
@@ -16,7 +16,7 @@ PARTS = ("labels", "annotations")
 Metadata = dict[str, dict[str, str]]  # a namespace's labels and annotations
 
 
-def namespace_fields(tenant: str, namespaces: Mapping[str, Metadata]) -> dict[str, Any]:
+def namespace_fields(tenant: str, namespaces: Mapping[str, Metadata]) -> Object:
     """What all namespaces share is `common`, so it also holds for those that the tenant's owners add."""
     common = {part: _shared([metadata[part] for metadata in namespaces.values()]) for part in PARTS}
     specific = []
@@ -41,7 +41,7 @@ def _shared(mappings: list[dict[str, str]]) -> dict[str, str]:
     return {key: value for key, value in first.items() if all(each.get(key) == value for each in mappings)}
 
 
-def _filled(mapping: Mapping[str, Any]) -> dict[str, Any]:
+def _filled(mapping: Object) -> Object:
     return {key: value for key, value in mapping.items() if value}
 
 
@@ -54,7 +54,7 @@ class Manifest:
     unread: list[str] = field(default_factory=list)  # settings for which no spec has a field
 
 
-def read(manifest: Mapping[str, Any]) -> Manifest:
+def read(manifest: Object) -> Manifest:
     """Go by where the fields are, not by apiVersion: Stakater's own guide prints v1beta3's under v1beta1."""
     try:
         return _read(manifest["metadata"]["name"], manifest["spec"])
@@ -62,7 +62,7 @@ def read(manifest: Mapping[str, Any]) -> Manifest:
         raise Malformed("This is not laid out as a Stakater Tenant, with metadata.name and a spec.") from None
 
 
-def _read(name: str, spec: Mapping[str, Any]) -> Manifest:
+def _read(name: str, spec: Object) -> Manifest:
     listed = spec.get("namespaces") or {}
     if isinstance(listed, list):
         listed = {"withTenantPrefix": listed}
@@ -90,7 +90,7 @@ def _read(name: str, spec: Mapping[str, Any]) -> Manifest:
     return found
 
 
-def _texts(mapping: Mapping[str, Any], key: str) -> list[str]:
+def _texts(mapping: Object, key: str) -> list[str]:
     texts = mapping.get(key) or []
     if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
         raise TypeError

@@ -118,7 +118,7 @@ class Taint(NamedTuple):
     def toleration(self) -> dict[str, str]:
         return {"key": self.key, "operator": "Equal"} | self.entry()
 
-    def tolerated_by(self, toleration: Mapping[str, Any]) -> bool:
+    def tolerated_by(self, toleration: Mapping[str, object]) -> bool:
         return (
             toleration.get("key", "") in ("", self.key)
             and toleration.get("effect", "") in ("", self.effect)

@@ -162,5 +162,5 @@ def _nova_conf(nova: Values) -> Iterator[str]:
         yield from (f"{name} = {line}" for line in lines_of(value))
 
 
-def _each(values: Any) -> list[str]:
+def _each(values: object) -> list[str]:
     return [printed(value) for value in values] if isinstance(values, list) else []

@@ -35,14 +35,14 @@ def merge(base: Values, override: Values) -> Values:
     return merged
 
 
-def mapping(values: Any, *keys: str) -> Values:
+def mapping(values: object, *keys: str) -> Values:
     """The mapping under these keys, or an empty one."""
     for key in keys:
         values = values.get(key) if isinstance(values, dict) else None
     return values if isinstance(values, dict) else {}
 
 
-def printed(value: Any) -> str:
+def printed(value: object) -> str:
     """As a Go template prints it. To Helm every number is a float."""
     match value:
         case None:
@@ -62,7 +62,7 @@ def printed(value: Any) -> str:
 
 
 class _Loader(yaml.CSafeLoader):
-    def construct_text(self, node: Any) -> Any:
+    def construct_text(self, node: yaml.ScalarNode) -> object:
         text = str(node.value)
         if node.style:  # quoted, or a block
             return text
@@ -73,7 +73,7 @@ class _Loader(yaml.CSafeLoader):
             return float(int(digits, 8 if digits.lstrip("+-").isdigit() else 0))
         return float(digits) if FLOAT.fullmatch(digits) and len(digits) < 200 else text
 
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         return {printed(key): value for key, value in super().construct_mapping(node, deep).items()}
 
 

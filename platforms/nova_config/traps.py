@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from core import hostlist
 from nodes.pci import names
@@ -148,7 +148,7 @@ def _values(where: str, nova: Values) -> Iterator[Finding]:
             yield Finding("note", where, f"[{section}] {name}: {message}")
 
 
-def _value_problem(value: Any, *, repeatable: bool) -> str | None:
+def _value_problem(value: object, *, repeatable: bool) -> str | None:
     items = value.get("values") if isinstance(value, dict) else value
     items = items if isinstance(items, list) else [items]
     if isinstance(value, dict) and value.get("type", "multistring") not in ("multistring", "csv"):

@@ -14,6 +14,7 @@ from platforms.nova_config import helm, options, rules, traps
 from platforms.nova_config.chart import OVERRIDES, Entry, Release, lines_of, options_of
 from platforms.nova_config.helm import Values, mapping
 from platforms.nova_config.rollout import has_stable_secret
+from sync.models import Resource
 from sync.types import Edit
 
 FILTER = "filter:"
@@ -67,7 +68,7 @@ def stated(release: Release, entry: Entry) -> list[tuple[str, str, list[str]]]:
     return [(section, name, rules.lines(merged, section, name)) for section, name in dict.fromkeys(names)]
 
 
-def equivalent(name: str, one: Any, other: Any) -> bool:
+def equivalent(name: str, one: object, other: object) -> bool:
     """Whether two values of a key give every node the same options, however they are written."""
     return bool(_meaning(name, one) == _meaning(name, other))
 
@@ -109,7 +110,7 @@ class NovaValues(YamlFile):
             raise ValueError(f"With its other options, ours would break Nova: {error.where}: {error.message}")
         return text
 
-    def manifest(self, resource: Any) -> Values:
+    def manifest(self, resource: Resource) -> Values:
         return with_keys({}, resource.wanted or {})
 
 
@@ -129,7 +130,7 @@ def _public(settings: Any) -> Values:
     return {"nova": options.chart_values(options.gathered(public))}
 
 
-def _meaning(name: str, value: Any) -> Any:
+def _meaning(name: str, value: object) -> Any:
     if value is None:
         return None
     if name != OVERRIDES_KEY:

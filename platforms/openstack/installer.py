@@ -72,5 +72,5 @@ def _objects(document: Any) -> list[Any]:
     return items if isinstance(items, list) else [document]
 
 
-def _is(value: Any, kind: str) -> bool:
+def _is(value: object, kind: str) -> bool:
     return isinstance(value, dict) and value.get("kind") == kind

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -20,7 +19,7 @@ from tenants import access, tokens
 from tenants.models import Tenant
 
 
-def admit(claims: Mapping[str, Any]) -> User:
+def admit(claims: Mapping[str, object]) -> User:
     """The account of the person whom a verified ID token describes, with the roles that they have now."""
     known_as = {"issuer": claims["iss"], "subject": claims["sub"]}
     with Site.lock():
@@ -37,7 +36,7 @@ def admit(claims: Mapping[str, Any]) -> User:
     return user
 
 
-def _add_user(claims: Mapping[str, Any]) -> User:
+def _add_user(claims: Mapping[str, object]) -> User:
     """A name is never enough to take over an account, and an account keeps its first name."""
     claim = settings.OIDC_USERNAME_CLAIM
     user = User(username=str(claims.get(claim) or ""))

@@ -1,11 +1,10 @@
 """Roles that come from the provider's groups. They last until the groups change or lapse."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import Group
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from core import audit
@@ -46,7 +45,7 @@ def set_groups(identity: Identity, groups: Collection[str]) -> None:
                 flag_if_ownerless(tenant)
 
 
-def regroup(instance: Tenant, **signal: Any) -> None:
+def regroup(instance: Tenant, **signal: object) -> None:
     """A tenant's spec has been saved, perhaps with other groups. The request renders what follows."""
     instance.memberships.filter(from_group=True).delete()
     if TenantSpec.of(instance).groups:
@@ -77,7 +76,7 @@ class Lapses(EngineHooks):
                 set_groups(identity, ())
 
 
-def ownerless() -> Any:
+def ownerless() -> QuerySet[Tenant]:
     return Tenant.objects.filter(removed=False).exclude(memberships__role=Membership.Role.OWNER)
 
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from rest_framework.throttling import BaseThrottle
 
+from core.models import User
 from portal.accounts.models import FailedSignIn
 
 WINDOW_MINUTES = 15
@@ -18,7 +19,13 @@ LIMITS = {"both": 5, "of_name": 50, "of_address": 50}
 
 
 class ThrottledBackend(ModelBackend):
-    def authenticate(self, request: Any, username: Any = None, password: Any = None, **others: Any) -> Any:
+    def authenticate(
+        self,
+        request: Any,
+        username: str | None = None,
+        password: str | None = None,
+        **others: Any,
+    ) -> User | None:
         name = salted_hmac("sign-in", str(username), algorithm="sha256").hexdigest()
         address = str(BaseThrottle().get_ident(request))[:64] if request else ""
         FailedSignIn.objects.filter(at__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()

@@ -49,7 +49,7 @@ def read_until(deadline: float, response: BaseHTTPResponse) -> Iterator[bytes]:
 
 
 def send(
-    pool: PoolManager, server: str, method: str, url: str, seconds: float, **options: Any
+    pool: PoolManager, server: str, method: str, url: str, seconds: float, **options: object
 ) -> HTTPResponse:
     """One call, sent once, with its whole reply within about `seconds`."""
     deadline, timeout = time.monotonic() + seconds, Timeout(total=seconds, connect=CONNECT_SECONDS)

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management import BaseCommand, CommandError
 
 from approvals.spec_migrations import missing, schema
@@ -13,7 +11,7 @@ with these operations from approvals.spec_migrations. If a field was renamed, us
 class Command(BaseCommand):
     help = "For developers: fail if the fields of a spec have changed with no migration."
 
-    def handle(self, **options: Any) -> None:
+    def handle(self, **options: object) -> None:
         migrations = missing.spec_migrations()
         try:
             migrated = missing.schema_after(migrations)

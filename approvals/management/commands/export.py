@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management import BaseCommand, CommandParser
 
 from approvals.importing import export_specs
@@ -16,7 +14,7 @@ class Command(BaseCommand):
             "--manifests", metavar="TARGET", help="the objects wanted on this target, for GitOps"
         )
 
-    def handle(self, *, manifests: str | None, **options: Any) -> None:
+    def handle(self, *, manifests: str | None, **options: object) -> None:
         if manifests is None:
             self.stdout.write(yamlio.dump(export_specs()), ending="")
             return

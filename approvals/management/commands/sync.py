@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management import BaseCommand, CommandError
 
 from approvals.wording import reason_lines
@@ -10,7 +8,7 @@ from sync import foreground, status
 class Command(BaseCommand):
     help = "Run one full pass over every target. Exits 0 when all is live."
 
-    def handle(self, **options: Any) -> None:
+    def handle(self, **options: object) -> None:
         foreground.full_pass()
         if reasons := status.reasons(Record.objects.all()):
             raise CommandError("\n".join(["Not all is live.", *reason_lines(reasons)]))

@@ -10,6 +10,7 @@ from typing import Any
 from platforms.cray.slurm.cron import cron_line
 
 Values = dict[str, Any]
+
 Check = Callable[[Any], object]
 
 UNITS: dict[str, int | Decimal] = {"": 1, "m": Decimal("0.001")}
@@ -19,26 +20,26 @@ LONGEST_FILE = 20_000
 ACCESS_MODES = ("ReadWriteOnce", "ReadWriteOncePod", "ReadWriteMany", "ReadOnlyMany")
 
 
-def amount(value: Any) -> Decimal:
+def amount(value: object) -> Decimal:
     match = re.fullmatch(rf"(\d{{1,18}}(?:\.\d{{1,9}})?)({'|'.join(UNITS)})", str(value), re.ASCII)
     if not match or not Decimal(match[1]):
         raise ValueError("Give a Kubernetes quantity above zero, such as 500m, 2 or 20Gi.")
     return Decimal(match[1]) * UNITS[match[2]]
 
 
-def quantity(value: Any) -> str:
+def quantity(value: object) -> str:
     amount(value)
     return str(value)
 
 
-def size(value: Any) -> str:
+def size(value: object) -> str:
     if amount(value) < UNITS["M"]:  # 512m is half a byte
         raise ValueError("That is less than a megabyte. Give a unit, as in 512Mi or 20Gi.")
     return str(value)
 
 
 def text(pattern: str, example: str) -> Check:
-    def check(value: Any) -> str:
+    def check(value: object) -> str:
         if not isinstance(value, str) or not re.fullmatch(pattern, value, re.ASCII):
             raise ValueError(f'Give text such as "{example}".')
         return value
@@ -55,25 +56,25 @@ def whole(least: int) -> Check:
     return check
 
 
-def flag(value: Any) -> bool:
+def flag(value: object) -> bool:
     word = str(value).lower()
     if word not in ("true", "yes", "on", "false", "no", "off"):
         raise ValueError("Give true or false.")
     return word in ("true", "yes", "on")
 
 
-def access_modes(value: Any) -> list[str]:
+def access_modes(value: object) -> list[str]:
     modes = re.findall(r"\w+", str(value))  # a list, or one that a form has made text of
     if not modes or not set(modes).issubset(ACCESS_MODES):
         raise ValueError(f"Give one or more of {', '.join(ACCESS_MODES)}.")
     return modes
 
 
-def subnet(value: Any) -> str:
+def subnet(value: object) -> str:
     return str(IPv4Network(str(value)))
 
 
-def config_file(value: Any) -> str:
+def config_file(value: object) -> str:
     if not isinstance(value, str) or len(value) > LONGEST_FILE:
         raise ValueError(f"Give the file's text, of at most {LONGEST_FILE:,} characters.")
     if re.search(r"(authtok|password)\s*=", value, re.IGNORECASE):
@@ -116,7 +117,7 @@ CHECKS: dict[str, Check] = {
 }
 
 
-def flattened(tree: Mapping[str, Any], prefix: str = "") -> Values:
+def flattened(tree: Mapping[str, object], prefix: str = "") -> Values:
     flat: Values = {}
     for key, value in tree.items():
         flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
@@ -131,7 +132,7 @@ def covers(prefixes: list[str], path: str) -> bool:
     return any(f"{path}.".startswith(f"{prefix}.") for prefix in prefixes)
 
 
-def cleaned(path: str, value: Any) -> Any:
+def cleaned(path: str, value: object) -> Any:
     """The value as the operator takes it: forms and files give every one as text. None leaves it out."""
     if path not in CHECKS:
         hints = [f" Did you mean {near}?" for near in get_close_matches(path, CHECKS, 1)]

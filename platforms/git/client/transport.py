@@ -96,7 +96,7 @@ def _translated(url: str) -> Iterator[None]:
 class _Pool(urllib3.PoolManager):
     """Fails before dulwich can flatten the cause into a protocol error."""
 
-    def urlopen(self, method: str, url: str, redirect: bool = True, **options: Any) -> Any:  # type: ignore[override]
+    def urlopen(self, method: str, url: str, redirect: bool = True, **options: object) -> Any:  # type: ignore[override]
         server = urlsplit(url).netloc
         deadline = time.monotonic() + LONGEST_CALL * self.connection_pool_kw["timeout"]
         with reaching(server), closing(super().urlopen(method, url, redirect=False, **options)) as response:

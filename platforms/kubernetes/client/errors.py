@@ -1,9 +1,8 @@
 """What a failed call to a Kubernetes API server means."""
 
-from typing import Any
-
 import orjson
 
+from platforms.kubernetes.client.terms import Object
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.http import CAUSES
 
@@ -29,7 +28,7 @@ def refusal(address: str, code: int, body: bytes, retry_after: float | None = No
     return TargetError(Cause.GARBLED, f"Something other than Kubernetes answered at {address} (HTTP {code}).")
 
 
-def _status(body: bytes) -> dict[str, Any] | None:
+def _status(body: bytes) -> Object | None:
     try:
         status = orjson.loads(body)
     except orjson.JSONDecodeError:
@@ -37,7 +36,7 @@ def _status(body: bytes) -> dict[str, Any] | None:
     return status if isinstance(status, dict) and status.get("kind") == "Status" else None
 
 
-def _cause(code: int, message: str, details: dict[str, Any]) -> Cause:
+def _cause(code: int, message: str, details: Object) -> Cause:
     if any(cause.get("reason") in PASSING for cause in details.get("causes", ())):
         return Cause.CONFLICT
     if code == 403 and any(words in message for words in UNREADY):

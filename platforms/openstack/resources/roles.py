@@ -5,9 +5,10 @@ Fields are "users:NAME:ROLE", "groups:NAME:ROLE" and, for our own account, "port
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from core.fields import Given
+from core.wants import Fields
 from platforms.openstack.connection import Client
 from platforms.openstack.resources import project_id
 from platforms.openstack.target import OpenStackSpec
@@ -49,7 +50,7 @@ class Roles(ResourceType[Client]):
         keystone = session.client.keystone
         projects = {resource: project for resource in resources if (project := project_id(session, resource))}
         given = self._given(session, [p for r, p in projects.items() if r.adopt or r.before])
-        found: dict[Resource, dict[str, Any]] = {resource: {} for resource in projects}
+        found: dict[Resource, Fields] = {resource: {} for resource in projects}
         ids: dict[Account, str | None] = {}
         unlisted = []
         for resource, project in projects.items():
@@ -77,7 +78,7 @@ class Roles(ResourceType[Client]):
                 found[resource][field] = held
         return {resource.key: self._observed(fields, ids) for resource, fields in found.items()}
 
-    def _observed(self, fields: dict[str, Any], ids: dict[Account, str | None]) -> Observed:
+    def _observed(self, fields: Fields, ids: dict[Account, str | None]) -> Observed:
         missing = sorted({_account(field).name for field, value in fields.items() if value == NO_ACCOUNT})
         return Observed(fields, facts={"no_account": missing}, raw=ids)
 

@@ -5,9 +5,9 @@ made it while we were asking for one.
 """
 
 from collections import defaultdict
-from typing import Any
 
 from core.specs import Values
+from core.wants import Fields
 from platforms.openstack.connection import Client
 from platforms.openstack.discovery import HOST
 from platforms.openstack.resources import project_id, with_unlisted
@@ -54,7 +54,7 @@ class ServerGroup(ResourceType[Client]):
         if not (candidates := ours or named):
             return None
         group = candidates[0]
-        fields: dict[str, Any] = {"id": chosen, "policy": group["policy"]}
+        fields: Fields = {"id": chosen, "policy": group["policy"]}
         if per_host := group["rules"].get("max_server_per_host"):
             fields["max_server_per_host"] = int(per_host)
         if ours and not resource.adopt:

@@ -1,6 +1,5 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
@@ -16,7 +15,7 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("folder", type=Path)
 
-    def handle(self, *, folder: Path, **options: Any) -> None:
+    def handle(self, *, folder: Path, **options: object) -> None:
         if upgrades.is_new():
             raise CommandError(f"The database is empty. Is TENANTRY_HOME ({settings.HOME}) right?")
         path = folder / f"tenantry-{timezone.now():%Y%m%dT%H%M%SZ}.{connection.vendor}"

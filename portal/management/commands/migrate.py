@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management.commands import migrate
 from django.db.migrations.recorder import MigrationRecorder
 
@@ -10,7 +8,7 @@ from portal import upgrades
 class Command(migrate.Command):
     help = "Bring the database up to this release, and plan the pending requests again."
 
-    def handle(self, *arguments: Any, **options: Any) -> None:
+    def handle(self, *arguments: object, **options: object) -> None:
         with upgrades.lock():
             upgrades.unapplied_migrations()  # refuses a newer release's database
             super().handle(*arguments, **options)

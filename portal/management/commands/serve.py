@@ -1,7 +1,6 @@
 import secrets
 import socket
 from collections.abc import Callable
-from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
@@ -25,7 +24,7 @@ class Command(BaseCommand):
         )
         parser.add_argument("--only", choices=PARTS, nargs="+", help="run just these, and don't migrate")
 
-    def handle(self, *, host: str, port: int, only: list[str] | None, **options: Any) -> None:
+    def handle(self, *, host: str, port: int, only: list[str] | None, **options: object) -> None:
         jobs: dict[str, Callable[[], None]] = {"worker": serve.work, "timer": serve.keep_time}
         if "web" in (only or PARTS):
             listener = self.listen(host, port)

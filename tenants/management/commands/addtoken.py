@@ -1,5 +1,4 @@
 from datetime import timedelta
-from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
@@ -16,7 +15,7 @@ class Command(BaseCommand):
         parser.add_argument("--days", type=int, help="how long it lasts; by default, until it is revoked")
         parser.add_argument("--read-only", action="store_true")
 
-    def handle(self, *, name: str, days: int | None, read_only: bool, **options: Any) -> None:
+    def handle(self, *, name: str, days: int | None, read_only: bool, **options: object) -> None:
         user = User.objects.filter(username=name).first()
         if user is None:
             raise CommandError(f"There is no account named {name}. Add it with `tenantry adduser {name}`.")

@@ -1,7 +1,6 @@
 import secrets
 import sys
 from getpass import getpass
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
@@ -19,7 +18,7 @@ class Command(BaseCommand):
         parser.add_argument("--role", choices=User.Role.values, default="")
         parser.add_argument("--email", default="")
 
-    def handle(self, *, name: str, role: str, email: str, **options: Any) -> None:
+    def handle(self, *, name: str, role: str, email: str, **options: object) -> None:
         user = User(username=name, role=role, email=email)
         try:
             user.full_clean(exclude=["password"])

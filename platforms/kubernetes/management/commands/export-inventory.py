@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from approvals.importing import sole_target
@@ -14,7 +12,7 @@ class Command(BaseCommand):
         parser.add_argument("--target", default="", help="needed where there are several clusters")
         parser.add_argument("--syntax", choices=list(reports.WRITERS), default="ini")
 
-    def handle(self, *, target: str, syntax: str, **options: Any) -> None:
+    def handle(self, *, target: str, syntax: str, **options: object) -> None:
         try:
             self.stdout.write(reports.export(sole_target(("kubernetes",), target), syntax), ending="")
         except Invalid as error:
