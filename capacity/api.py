@@ -19,7 +19,7 @@ def _text(help_text: str, max_length: int = 100_000) -> Text:
 
 
 class Renewing(Spec):
-    ends = Moment(default=None, help_text="By default, as long again as its last term.")
+    ends = Moment(default=None, help_text="By default, one more term as long as the last.")
 
 
 class Replacing(Spec):
@@ -29,7 +29,7 @@ class Replacing(Spec):
 class Moving(Spec):
     source = Text(help_text="The pool that has the nodes, as TENANT/NAME.")  # type: ignore[assignment]
     destination = Text(help_text="The pool that gets them.")
-    nodes = _text("Which, by their names on the source's target.")
+    nodes = _text("The nodes to move, by their names on the source's target.")
     count = Number(min_value=0, default=0, help_text="Or how many.")
     names = _text("Their names on a target that does not know them yet, in the same order.")
     reason = _text("Why.", 4000)

@@ -3,7 +3,7 @@ from django.apps import AppConfig
 
 class CapacityConfig(AppConfig):
     name = "capacity"
-    label = "capacity"  # it names the tables and migrations that sites have stored
+    label = "capacity"  # existing databases use this label for tables and migrations
 
     def ready(self) -> None:
         from capacity import api, evictions, leases, maintenance, moves, pages, parking, reminders

@@ -1,4 +1,4 @@
-"""How many nodes meet some needs, and are free for a span. It tells nothing of who has the rest."""
+"""Counts the nodes that meet some needs and are free for a span, without revealing who has the rest."""
 
 from collections import Counter
 from datetime import datetime
@@ -53,7 +53,7 @@ def answer(asked: Values, user: User) -> Answer:
     now = timezone.now()
     span = spans.Span(max(asked.get("starts", now), now), asked.get("ends", spans.FOREVER))
     if span.ends <= span.starts:
-        raise Invalid({"ends": ["The end must come after the start, and lie ahead."]})
+        raise Invalid({"ends": ["The end must come after the start, and be in the future."]})
     own = access.visible(user, Pool.objects.filter(key=asked.get("pool", ""))).values_list("pk", flat=True)
     availability, one_rack = Availability(target, span, now, own.first()), asked.get("placement") == "pack"
     matching = candidates(target.sightings.filter(offered=True))

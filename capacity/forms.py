@@ -14,7 +14,7 @@ class PoolChoice(forms.ModelChoiceField):
 class MoveForm(forms.Form):
     source = PoolChoice(None, label="From")
     destination = PoolChoice(None, label="To")
-    nodes = forms.CharField(required=False, help_text="Which, by the names that they have now.")
+    nodes = forms.CharField(required=False, help_text="The nodes to move, by their current names.")
     count = forms.IntegerField(min_value=1, required=False, help_text="Or how many. Idle ones go first.")
     names = forms.CharField(
         label="New names",
@@ -36,4 +36,4 @@ class SwapForm(forms.Form):
 
 
 class ForceForm(forms.Form):
-    reason = forms.CharField(max_length=500, help_text="It goes on the record, where both tenants see it.")
+    reason = forms.CharField(max_length=500, help_text="Saved in the audit log, where both tenants see it.")

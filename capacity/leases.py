@@ -1,4 +1,4 @@
-"""Starts and ends. They go by the clock and the records alone, so an outage only delays them."""
+"""Starts and ends leases. This needs only the clock and the database, so an outage merely delays it."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -46,7 +46,7 @@ def grace_ends(pool: Pool) -> datetime:
 
 
 def _term_began(pool: Pool) -> datetime:
-    """When the present end was granted or, if that is later, the end or the start that it counted from."""
+    """The later of when the current end was approved, and the previous end (or the pool's start)."""
     for revision in _revisions(pool, Request.State.APPROVED).order_by("-request__decided_at"):
         if (previous := _end_in(revision.before)) != _end_in(revision.after):
             moments = (revision.request.decided_at, previous if previous < pool.until else pool.starts)
@@ -55,7 +55,7 @@ def _term_began(pool: Pool) -> datetime:
 
 
 def renewed_end(pool: Pool) -> datetime:
-    """As long again as its last term."""
+    """The default end for a renewal: one more term, as long as the last one."""
     minutes = max(round((pool.until - _term_began(pool)) / timedelta(minutes=1)), 1)
     return max(pool.until, timezone.now().replace(second=0, microsecond=0)) + timedelta(minutes=minutes)
 

@@ -14,8 +14,8 @@ from tenants import access
 STUCK_AFTER = timedelta(hours=4)
 Stage = Move.Stage
 WAITS = {
-    Stage.DRAINING: "Its work to end, and the last pool to let go",
-    Stage.CLOSING: "It to be seen closed and idle on {origin}",
+    Stage.DRAINING: "Its work to end, and the previous pool to release it",
+    Stage.CLOSING: "{origin} to show it closed and idle",
     Stage.PROVISIONING: "The site to install it for {target}",
     Stage.ARRIVING: "{target} to show it ready",
 }
@@ -75,7 +75,7 @@ class Moves(Listing):
 
     def visible(self, user: User) -> QuerySet:
         overdue = When(stage__in=Move.OPEN, since__lt=timezone.now() - STUCK_AFTER, then=True)
-        # A node that only had to be closed elsewhere is of interest while that lasts.
+        # Moves that need no re-provisioning are listed only while they are open.
         moves = Move.objects.filter(Q(reprovision=True) | Q(stage__in=Move.OPEN)).annotate(
             stuck=Case(overdue, default=False)
         )

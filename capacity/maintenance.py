@@ -1,4 +1,4 @@
-"""When a node breaks: whose it is, and a like one in its place."""
+"""When a node goes out of service: warn the pools that have it, and find an equivalent replacement."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -34,13 +34,13 @@ def _warn_holders(changes: list[Change], draft: Draft) -> None:
     broken = {
         c.record.pk: c for c in changes if c.alters("maintenance") and (c.after or {}).get("maintenance")
     }
-    struck: dict[int, dict[str, Change]] = defaultdict(dict)
+    affected: dict[int, dict[str, Change]] = defaultdict(dict)
     for pool_id, node_id, name in bulk.among(
         CLAIMED.values_list("pool", "node", "node__sightings__name"), "node", broken
     ):
-        struck[pool_id][name] = broken[node_id]
-    for pool in Pool.objects.filter(pk__in=struck).order_by("key"):
-        names, change = brief(struck[pool.pk]), next(iter(struck[pool.pk].values()))
+        affected[pool_id][name] = broken[node_id]
+    for pool in Pool.objects.filter(pk__in=affected).order_by("key"):
+        names, change = brief(affected[pool.pk]), next(iter(affected[pool.pk].values()))
         verb = "has" if pool.started else "has booked"
         draft.warn(change, f"The pool {pool.key} {verb} {names}, and keeps them until they are replaced.")
         text = f"Out of service: {names}. The pool's page offers replacements."
@@ -73,7 +73,7 @@ def replacements(pool: Pool, names: Collection[str]) -> dict[Candidate, Candidat
 
 
 def replace(pool: Pool, names: Collection[str], *, actor: User) -> Request:
-    """File the request that swaps these nodes of a pool for like ones."""
+    """File a request that replaces these nodes of a pool with equivalent ones."""
     if platform(pool.target.type).follows(pool) is not None:
         raise Conflict(f"{pool.target.name} itself decides which nodes {pool.key} has.")
     if not names or not Members(pool).wanted.keys() >= set(names):

@@ -6,13 +6,13 @@ from sync.models import Target
 
 
 class Move(models.Model):
-    """One node's way from another platform to the pool that has claimed it."""
+    """Tracks one node's move from another platform to the pool that has claimed it."""
 
     class Stage(models.TextChoices):
-        DRAINING = "draining"  # the last pool is still on it
-        CLOSING = "closing"  # it is being closed, and seen idle, on the other targets
-        PROVISIONING = "provisioning"  # the site's tooling has it
-        ARRIVING = "arriving"  # said to be provisioned, not yet seen ready
+        DRAINING = "draining"  # the previous pool has not released it yet
+        CLOSING = "closing"  # waiting for the other targets to show it closed and idle
+        PROVISIONING = "provisioning"  # the site's tooling is reinstalling it
+        ARRIVING = "arriving"  # confirmed as installed, but not yet seen ready
         DONE = "done"
         CANCELLED = "cancelled"
 
@@ -41,7 +41,7 @@ class Move(models.Model):
 
 
 class Notice(models.Model):
-    """Something that a pool's owners have been told, so that they are told once."""
+    """Records that a reminder was sent to a pool's owners, so that it is not sent twice."""
 
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="notices")
     occasion = models.CharField(max_length=60)

@@ -1,4 +1,4 @@
-"""Takes a claimed node from the platform that it runs on to its pool's, one observed stage at a time."""
+"""Moves a claimed node to its pool's platform in stages, checking the targets before each next stage."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -61,7 +61,7 @@ class Moves(NodeHooks, EngineHooks):
 
 
 def _cancel() -> set[int]:
-    """A node that has not been touched yet opens again where it was. Any other stays closed everywhere."""
+    """Cancel moves whose claim is gone. Nodes reopen where they were, unless re-provisioning has begun."""
     if not (moves := list(OPEN.filter(claim=None).select_related("node").prefetch_related("pool__target"))):
         return set()
     reopened = [pk for move in moves if move.stage in Move.LEAVING for pk in move.parked]
@@ -74,7 +74,7 @@ def _begin(due: QuerySet[Claim]) -> set[int]:
     fresh = due.filter(Exists(shared) | Exists(parked), ~Exists(parking.HELD), move=None)
     moves: list[Move] = []
     for pool in Pool.objects.filter(pk__in=fresh.values("pool")).order_by("pk"):
-        if platform(pool.target.type).follows(pool) is None:  # else the target chose nodes that it has
+        if platform(pool.target.type).follows(pool) is None:  # otherwise the target picked from its own nodes
             moves += _planned(pool, fresh.filter(pool=pool))
     Move.objects.bulk_create(moves)
     return parking.set_parked([pk for move in moves for pk in move.parked], True) | _concerned(moves)
@@ -93,7 +93,7 @@ def _planned(pool: Pool, fresh: QuerySet[Claim]) -> Iterator[Move]:
             if target != pool.target_id and not one.parked and (one.offered or target == held_on)
         ]
         if (reprovision := availability.must_move(node)) and not node.parked:
-            to_park.append(node.pk)  # or it would be open to all as soon as it comes up
+            to_park.append(node.pk)  # otherwise anyone could use it as soon as it comes up
         if reprovision or to_park:
             yield Move(
                 node_id=node.node_id,
@@ -114,7 +114,7 @@ def _concerned(moves: list[Move]) -> set[int]:
 
 
 def _progress() -> set[int]:
-    """Take each move one stage on, at most: the next depends on what this one renders."""
+    """Advance each move by one stage at most, because the next stage depends on what this one renders."""
     if not OPEN.exists():
         return set()
     if cancelled := _cancel():
@@ -148,7 +148,7 @@ def _progress() -> set[int]:
 
 
 def enter(moves: list[Move], stage: Stage) -> set[int]:
-    """Put moves in a stage, on the record. Returns the records to render."""
+    """Set the moves' stage and write the audit events. Returns the ids of the records to render."""
     now, seen, groups = timezone.now(), sightings_of(move.node_id for move in moves), defaultdict(list)
     for move in moves:
         move.stage, move.since = stage, now
@@ -182,7 +182,7 @@ def _step_name(move: Move) -> str:
 
 def _steps(pool: Pool) -> Iterator[Want]:
     announced = pool.arrivals.filter(stage=Stage.PROVISIONING).values("announced_at")
-    # A step goes on naming the nodes that have arrived, since a change of text would announce it again.
+    # Keep nodes that have already arrived in the step: changing its text would announce it again.
     moves = list(
         pool.arrivals.filter(announced_at__in=announced).select_related("node", "origin").order_by("pk")
     )

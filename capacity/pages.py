@@ -52,7 +52,7 @@ def matches(values: Values, user: User) -> Context | None:
             {name: value for name, value in given.items() if value}
         )
         return {"asked": asked, "counted": "count" in values, **availability.answer(asked, user)}
-    except Invalid:  # half typed. The form says what is wrong when it is sent.
+    except Invalid:  # the form is incomplete; it shows its own errors when submitted
         return None
 
 

@@ -38,13 +38,13 @@ def _nodes_in(parts: QuerySet[Contribution]) -> set[int]:
 
 
 def unsettled(record_id: int) -> set[int]:
-    """The nodes for which something that a record wants does not hold yet."""
+    """The ids of the nodes listed by any of the record's wants that is not live yet."""
     return _nodes_in(Contribution.objects.filter(record=record_id).exclude(resource__status=Status.LIVE))
 
 
 class Parking(NodeHooks, EngineHooks):
     def advance(self) -> set[int]:
-        """Open held nodes where their pools are, and close them wherever else they are offered."""
+        """Unpark held nodes on their pool's target, and park them on every other target that offers them."""
         return set_parked(list(TO_CLOSE.all()), True) | set_parked(list(_arrived()), False)
 
     def render(self, record: Record) -> Iterable[Want]:

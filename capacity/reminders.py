@@ -1,4 +1,4 @@
-"""Tells owners, once each time, that a lease is about to end or is overdue, or that a hand-over is late."""
+"""Reminds owners, once per occasion, that a lease is ending or overdue, or that a hand-over is late."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -15,25 +15,23 @@ from nodes.models import Claim, Pool
 from sync.hooks import EngineHooks
 
 AHEAD = (timedelta(days=1), timedelta(days=7))
-LEEWAY = timedelta(minutes=5)  # idle nodes change hands well within this
+LEEWAY = timedelta(minutes=5)  # handing over an idle node takes much less than this
 RELEASING = Claim.objects.filter(state=Claim.State.RELEASING)
 
 
 class Reminders(EngineHooks):
     def tick(self) -> None:
-        if not (news := list(_news(timezone.now()))):
+        if not (due := list(_due_reminders(timezone.now()))):
             return
-        told = set(
-            Notice.objects.filter(pool__in={pool for pool, *_ in news}).values_list("pool", "occasion")
-        )
-        for pool, action, occasion, text in news:
+        told = set(Notice.objects.filter(pool__in={pool for pool, *_ in due}).values_list("pool", "occasion"))
+        for pool, action, occasion, text in due:
             if (pool.pk, occasion := f"{action} {occasion}") not in told:
                 with Site.lock():
                     if Notice.objects.get_or_create(pool=pool, occasion=occasion)[1]:
                         audit.log(action, pool, text, actor=None, url=pool.get_absolute_url())
 
 
-def _news(now: datetime) -> Iterator[tuple[Pool, str, str, str]]:
+def _due_reminders(now: datetime) -> Iterator[tuple[Pool, str, str, str]]:
     for pool in UNFINISHED.filter(started=True, ends__range=(now, now + AHEAD[-1])):
         ends, left = stamp(pool.until), pool.until - now
         if left <= (pool.until - (pool.starts or pool.updated_at)) / 2 or left <= AHEAD[0] / 24:

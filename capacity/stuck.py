@@ -1,4 +1,4 @@
-"""What people can do about moves that do not get on. Each is on the record."""
+"""Manual actions on stuck moves. Each is written to the audit log."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -51,7 +51,7 @@ def confirm(ids: Collection[int], *, actor: User) -> None:
 
 
 def retry(ids: Collection[int], *, actor: User) -> None:
-    """Send failed writes again, look at the targets at once, and announce the re-provisioning anew."""
+    """Retry failed writes, check the targets now, and announce the re-provisioning again."""
     access.require_approver(actor)
     with _acting(ids, "retried", "", actor) as found:
         targets = Target.objects.filter(sightings__node__moves__in=ids).distinct()
@@ -61,7 +61,7 @@ def retry(ids: Collection[int], *, actor: User) -> None:
 
 
 def force(ids: Collection[int], reason: str, *, actor: User) -> None:
-    """Stop waiting for what a target has not shown: that a node has left it, or that it is ready."""
+    """Advance the moves without waiting for a target to show that the node has left, or is ready."""
     access.require_admin(actor)
     with _acting(ids, "forced", reason, actor) as found:
         leaving = [move for move in found if move.stage in Move.LEAVING]
@@ -79,7 +79,7 @@ def force(ids: Collection[int], reason: str, *, actor: User) -> None:
 
 
 def turn_back(ids: Collection[int], *, actor: User) -> Request:
-    """File the request that gives the nodes back to the pools that they came from, where those remain."""
+    """File a request that returns the nodes to their source pools, unless those are removed or expired."""
     access.require_approver(actor)
     with _acting(ids, "turning_back", "", actor) as found:
         seen = moves.sightings_of(move.node_id for move in found)

@@ -1,4 +1,4 @@
-"""Requests that change which nodes pools have, put together for whoever asks."""
+"""Builds the requests that move nodes between pools, or change which nodes a pool gets."""
 
 from collections.abc import Collection
 
@@ -52,7 +52,7 @@ def move(
 ) -> Request:
     """File the request that takes nodes from one pool and gives them to another.
 
-    `names` are those that they will have on a target that does not know them yet, in the same order.
+    `names` gives, in order, the new names of the nodes that the destination's target does not know yet.
     """
     if source == destination:
         raise Invalid({"destination": ["Choose another pool."]})
@@ -65,14 +65,14 @@ def move(
     if len(new_names := normalised_names(destination.target.type, "names", names)) != len(unknown):
         text = f"{target} does not know {brief(unknown)} yet. Give the name that each will have there."
         raise Invalid({"names": [text if unknown else f"{target} knows these nodes already."]})
-    said = dict(
+    node_specs = dict(
         source.target.sightings.filter(node__given_names__isnull=False).values_list("name", "node__spec")
     )
     links = [
         {
             "kind": "node",
             "name": f"{name}@{source.target.name}",
-            "names": (said.get(name) or {}).get("names", {}) | {target: new_name},
+            "names": (node_specs.get(name) or {}).get("names", {}) | {target: new_name},
         }
         for name, new_name in zip(unknown, new_names, strict=True)
     ]
@@ -83,13 +83,13 @@ def move(
 
 def _named(source: Pool, own: dict[str, int], nodes: str) -> list[str]:
     names = normalised_names(source.target.type, "nodes", nodes)
-    if strangers := set(names) - own.keys():
-        raise Invalid({"nodes": [f"{source.key} does not have {brief(strangers)}."]})
+    if not_in_source := set(names) - own.keys():
+        raise Invalid({"nodes": [f"{source.key} does not have {brief(not_in_source)}."]})
     return names
 
 
 def _idlest(source: Pool, destination: Pool, own: dict[str, int], count: int) -> list[str]:
-    """Sound nodes that the destination can have go first, and of those the idle ones."""
+    """Pick `count` nodes. Prefer those in service and offered on the destination's target, then idle ones."""
     if not 0 < count <= len(own):
         raise Invalid({"count": [f"Name the nodes, or give a count from 1 to {len(own):,}."]})
     usable = Sighting.objects.filter(target=destination.target, offered=True, node__maintenance="")
@@ -100,7 +100,7 @@ def _idlest(source: Pool, destination: Pool, own: dict[str, int], count: int) ->
 
 
 def swappable(request: Request) -> dict[str, int]:
-    """By pool, the place in a request of each spec that leaves the choice of nodes to the allocator."""
+    """By pool key, the index in the request of each spec that lets the allocator choose the nodes."""
     changes = enumerate(request.plan["changes"][: len(request.specs)])
     return {
         change["key"]: position
@@ -110,7 +110,7 @@ def swappable(request: Request) -> dict[str, int]:
 
 
 def swap(request: Request, pool: str, include: str = "", exclude: str = "", *, actor: User) -> None:
-    """Choose other nodes for a pending request. Its count and its needs still hold."""
+    """Choose other nodes for a pending request. Its count and its needs still apply."""
     access.require_approver(actor)
     with Site.lock():
         request.refresh_from_db()
@@ -119,6 +119,6 @@ def swap(request: Request, pool: str, include: str = "", exclude: str = "", *, a
         specs, editors = list(request.specs), request.plan["editors"]
         specs[position] = specs[position] | {"include": include or None, "exclude": exclude or None}
         actions.edit(request, specs, request.reason, actor=actor)
-        # The requester still gets what they asked for, so whoever swaps may go on to approve.
+        # A swap keeps what was asked for, so it doesn't count as an edit: the actor may still approve.
         request.plan["editors"] = editors
         request.save(update_fields=["plan"])

@@ -1,4 +1,4 @@
-"""Node-hours and GPU-hours, by tenant and month: from a node's hand-over until it was seen gone."""
+"""Node-hours and GPU-hours, by tenant and month, counted from a node's hand-over until its claim ended."""
 
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
@@ -21,13 +21,15 @@ COLUMNS = ("month", "tenant", "node_hours", "gpu_hours")
 
 
 class Question(serializers.Serializer):
-    months = Number(min_value=1, max_value=120, default=12, help_text="Up to this one.")
+    months = Number(
+        min_value=1, max_value=120, default=12, help_text="How many months, ending with this one."
+    )
     tenant = Text(max_length=100, required=False)
     format = Choice(["json", "csv"], default="json")
 
 
 def month_starts(months: int) -> list[datetime]:
-    """Of the last months and of the next, in the site's time zone, so that all readers get the same sums."""
+    """Starts of the last `months` months and the next. Uses the site's time zone, so all users agree."""
     zone = timezone.get_default_timezone()
     now = timezone.now().astimezone(zone)
     this = now.year * 12 + now.month - 1

@@ -68,7 +68,7 @@ def confirm(request: Visit) -> HttpResponseBase:
 
 @pages.view
 def retry(request: Visit) -> HttpResponseBase:
-    text = "Failed writes are sent again, and nodes that have left are announced anew for re-provisioning."
+    text = "Failed writes are sent again, and nodes that have left are announced again for re-provisioning."
     return _on_moves(request, "Retry", stuck.retry, "Trying again.", text=text)
 
 

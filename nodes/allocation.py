@@ -18,15 +18,15 @@ from nodes.specs import PoolSpec
 
 @dataclass(frozen=True)
 class Preferences:
-    """What one change asks for, beyond what the pool's spec keeps."""
+    """Options that apply to one change only, and are not stored in the pool's spec."""
 
     include: Collection[str] = ()
     exclude: Collection[str] = ()
-    strict: bool = False  # the conditions have changed, so the nodes that it has must meet them too
+    strict: bool = False  # needs or placement changed, so recheck the pool's current nodes too
 
 
 def choose(pool: Pool, *, privileged: bool, preferences: Preferences | None = None) -> list[Sighting]:
-    """The nodes that the pool should have. `privileged` lifts the offer: site pools and adoption."""
+    """The nodes that the pool should have. `privileged` (site pools, adoption) may name unoffered nodes."""
     chosen = Allocator(pool, privileged, preferences or Preferences()).choose()
     loaded = bulk.among(Sighting.objects.select_related("node"), "pk", [node.pk for node in chosen])
     return sorted(loaded, key=lambda sighting: hostlist.natural_key(sighting.name))
@@ -40,7 +40,7 @@ class Allocator:
         self.own = set(pool.claims.filter(state__in=Claim.WANTED).values_list("node", flat=True))
 
     def choose(self) -> list[Candidate]:
-        if self.availability.span.ends <= self.availability.now:  # past its end it gets nothing new
+        if self.availability.span.ends <= self.availability.now:  # the lease is over: add no nodes
             return candidates(bulk.among(self.target.sightings.all(), "node", self.own))
         if (followed := self.platform.follows(self.pool)) is not None:
             return candidates(self.availability.unbooked(followed))
@@ -49,11 +49,11 @@ class Allocator:
         included = self._named("include", self.preferences.include)
         chosen: list[Candidate] = []
         for position, (field, count, sightings) in enumerate(self.platform.demands(self.pool)):
-            # Needs and placement are about the main nodes, not the likes of login nodes.
+            # Needs and placement apply only to the first demand, not to extras such as login nodes.
             asked = PoolSpec.of({}) if position else self.spec
             chosen += self._counted(field, count, _without(sightings, chosen), asked, included)
         if left_out := {node.name for node in included} - {node.name for node in chosen}:
-            raise Invalid({"include": [f"The count leaves no place for {brief(left_out)}."]})
+            raise Invalid({"include": [f"The count is too small to include {brief(left_out)}."]})
         return chosen
 
     def _named(self, field: str, names: Collection[str]) -> list[Candidate]:
@@ -85,11 +85,11 @@ class Allocator:
             raise Invalid(
                 {field: [f"Already in another pool: {brief(taken)}. {self._when(found, len(found))}"]}
             )
-        _refuse_outstaying(availability, found)
+        _refuse_clashes(availability, found)
         return found
 
     def _look_up(self, names: Collection[str]) -> list[Candidate]:
-        """A node that an admin has given a name on the target can be asked for before it has joined."""
+        """Find nodes by name, adding sightings for those that an admin has named but that haven't joined."""
         named = bulk.among(self.target.sightings.all(), "name", names)
         found = candidates(named)
         if unknown := set(names).difference(node.name for node in found):
@@ -143,7 +143,7 @@ class Allocator:
     def _kept(
         self, count: int, sightings: QuerySet[Sighting], asked: PoolSpec, included: set[int]
     ) -> list[Candidate]:
-        """The nodes that it has, and those that it names. When it shrinks, broken and idle ones go first."""
+        """The pool's current and included nodes. On a shrink, broken and idle ones are dropped first."""
         kept = self._allowed(bulk.among(sightings, "node", self.own | included))
         availability = self.availability.of(kept)
         if self.preferences.strict:
@@ -151,7 +151,7 @@ class Allocator:
                 kept = list(filter(condition.holds, kept))
             if asked.placement == "pack":
                 kept = list(filter(self._packing(kept).holds, kept))
-        if not self.pool.started:  # nothing runs on them yet, so others will do as well
+        if not self.pool.started:  # nothing runs on them yet, so clashing nodes can be swapped
             kept = [node for node in kept if not availability.clash(node)]
         if len(kept) > count:
             busy = self.platform.busy(self.pool)
@@ -164,7 +164,7 @@ class Allocator:
                     node.name not in busy,
                 )
             )
-        _refuse_outstaying(availability, kept[:count])
+        _refuse_clashes(availability, kept[:count])
         return kept[:count]
 
     def _packing(self, kept: list[Candidate]) -> needs.Condition:
@@ -176,7 +176,7 @@ class Allocator:
     def _shortage(
         self, fit: list[Candidate], kept: list[Candidate], asked: PoolSpec, free: int, count: int
     ) -> str:
-        """Why the count can't be met: the first condition that too few nodes meet, or else time."""
+        """Explain a shortage: the first condition that too few nodes meet, or else other pools' bookings."""
         wanted, one_rack, met = count - len(kept), asked.placement == "pack", list[str]()
         for condition in self._conditions(self.availability, kept, asked):
             fit, met = list(filter(condition.holds, fit)), [*met, condition.text]
@@ -201,7 +201,7 @@ def _without(sightings: QuerySet[Sighting], nodes: list[Candidate]) -> QuerySet[
     return sightings.exclude(bulk.OneOf(F("pk"), [node.pk for node in nodes])) if nodes else sightings
 
 
-def _refuse_outstaying(availability: Availability, nodes: list[Candidate]) -> None:
+def _refuse_clashes(availability: Availability, nodes: list[Candidate]) -> None:
     if clashes := {node.name: clash for node in nodes if (clash := availability.clash(node))}:
         until = stamp(min(clashes.values()).starts)
         text = f"Another pool has booked {brief(clashes)} from {until}. End by then, or do without them."

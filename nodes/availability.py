@@ -57,7 +57,7 @@ class Availability:
     span: Span
     now: datetime
     pool_id: int | None = None
-    node_ids: list[int] | None = None  # all that it will be asked about, where that is not the whole fleet
+    node_ids: list[int] | None = None  # limits queries to these nodes; None means the whole fleet
 
     @classmethod
     def for_pool(cls, pool: Pool) -> "Availability":
@@ -65,7 +65,7 @@ class Availability:
         return cls(pool.target, spans.ahead(pool, now), now, pool.pk)
 
     def of(self, nodes: Iterable[Candidate]) -> "Availability":
-        """The same for these nodes alone, so that a small pool does not pay for a large fleet."""
+        """A copy limited to these nodes, so that a small pool's queries don't read the whole fleet."""
         return replace(self, node_ids=[node.node_id for node in nodes])
 
     def _narrowed(self, rows: Rows) -> Rows:
@@ -77,7 +77,7 @@ class Availability:
         return spans.bookings(self._narrowed(others), self.now)
 
     def unbooked(self, sightings: QuerySet[Sighting]) -> QuerySet[Sighting]:
-        """Those with no clash."""
+        """The sightings whose nodes no other pool has claimed for an overlapping span."""
         booked = spans.of_pools(Pool.objects.all(), self.now)
         in_the_way = [pk for pk, span in booked.items() if pk != self.pool_id and span.overlaps(self.span)]
         claims = among(Claim.objects.filter(state__in=Claim.WANTED), "pool", in_the_way)
@@ -91,7 +91,7 @@ class Availability:
 
     @cached_property
     def elsewhere(self) -> dict[int, tuple[bool, int]]:
-        """Of the nodes that another target has in use or on offer: whether they run there, and its id."""
+        """For nodes in use or on offer on another target, by node id: (whether it runs there, target id)."""
         others = (
             self._narrowed(OPEN_FOR_USE)
             .exclude(target=self.target)
@@ -102,7 +102,7 @@ class Availability:
         return dict(sorted(found)) | held
 
     def clash(self, node: Candidate) -> Span | None:
-        """The first booking of another pool that is in the way."""
+        """The earliest booking of this node by another pool that overlaps the span."""
         return min(filter(self.span.overlaps, self.bookings.get(node.node_id, ())), default=None)
 
     def in_service(self, node: Candidate) -> bool:
@@ -117,7 +117,7 @@ class Availability:
         return held_on != self.target.pk or not node.up or (runs_there and not runs_here)
 
     def conditions(self, wanted: needs.NeedsSpec) -> list[Condition]:
-        """All but that of time, in the order in which a refusal goes through them."""
+        """Every condition except being free for the span, in the order that a shortage message uses."""
         return [
             Condition("on offer", lambda node: node.offered),
             *needs.conditions(wanted),
@@ -125,9 +125,9 @@ class Availability:
         ]
 
     def ranked(self, nodes: list[Candidate], apart_from: list[Candidate] | None = None) -> list[Candidate]:
-        """Best first: those that need no move, then those at hand, then the plainest hardware.
+        """Best first: the pool's own, then those that need no move, then vacant, then least scarce.
 
-        With `apart_from`, nodes of one tier are dealt round the racks, to those with the fewest first.
+        With `apart_from`, equally good nodes are spread over racks, starting where it has the fewest.
         """
         models = self._gpu_models() if len({node.gpu_model for node in nodes if node.gpus}) > 1 else Counter()
         immediate = self.span.starts <= self.now
@@ -151,13 +151,13 @@ class Availability:
         return sorted(ranked, key=lambda node: (places[node][0], rounds[node]))
 
     def _gpu_models(self) -> Counter[str]:
-        """How many of the target's nodes have each."""
+        """The number of the target's nodes with each GPU model."""
         return Counter(
             self.target.sightings.filter(node__gpus__gt=0).values_list("node__gpu_model", flat=True)
         )
 
     def earliest(self, nodes: list[Candidate], count: int, *, one_rack: bool = False) -> datetime | None:
-        """The first later start at which that many of these nodes are free for a span as long."""
+        """The earliest later start at which `count` of these nodes are free for a span of this length."""
         alike = Counter(
             (self.bookings.get(node.node_id, ()), node.rack if one_rack else "") for node in nodes
         )

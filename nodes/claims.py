@@ -50,13 +50,13 @@ def assign(pool: Pool, chosen: list[Sighting]) -> Resize:
 
 
 def due() -> QuerySet[Claim]:
-    """The booked claims whose time has come."""
+    """The booked claims of pools that have started and not ended."""
     booked = Claim.objects.filter(state=State.BOOKED, pool__started=True)
     return booked.exclude(pool__ends__lte=timezone.now())
 
 
 def kept_waiting() -> QuerySet[Claim]:
-    """Claims whose booked start has passed, on nodes that the last pool has not left."""
+    """Claims whose booked start has passed, on nodes that the previous pool has not left."""
     overstayed = Claim.objects.filter(state__in=Claim.OCCUPYING, pool__ends__lte=timezone.now())
     promised = Q(pool__starts__isnull=False) | Q(node__in=overstayed.values("node"))
     return due().filter(promised, node__in=OCCUPIED)
@@ -106,6 +106,6 @@ def _end_released() -> set[int]:
 
 
 def advance() -> None:
-    """Go as far as what the targets show allows. The caller holds the site lock."""
+    """End, hand over and move claims until nothing more changes. The caller holds the site lock."""
     while records := _end_released().union(hand_over(), *(stage() for stage in hooks.of(NodeHooks.advance))):
         render(records)

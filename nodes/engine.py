@@ -1,4 +1,4 @@
-"""What the engine does for every platform: it takes in nodes, applies offers and moves claims on."""
+"""Engine hooks shared by all platforms: update the inventory, apply offers and advance claims."""
 
 from core.changes import Change, Draft
 from core.models import Site
@@ -24,7 +24,7 @@ class Fleet(EngineHooks):
         seen, facts = platform(target.type).discover(target, client)
         if inventory.take_in(target, seen) or target.unrendered:
             _follow(target)
-            follow_up()  # a node on the move may have come up
+            follow_up()  # a node that is being moved may have come up
         return facts
 
     def follow_up(self) -> None:

@@ -12,7 +12,7 @@ from nodes.platforms import Resize
 
 class NodeHooks:
     def hardware(self, node_ids: Collection[int]) -> dict[int, Values]:
-        """By node id, figures that outrank discovery's. An admin's spec outranks both."""
+        """By node id, hardware values that override discovery's. An admin's spec overrides both."""
         return {}
 
     def merge(self, twin: Node, node: Node) -> None:
@@ -22,9 +22,9 @@ class NodeHooks:
         """Check and describe a change to a pool, before its platform does."""
 
     def hold_back(self, due: QuerySet[Claim]) -> tuple[set[int], set[int]]:
-        """Of the claims that could start now: the ids of those that must wait, and of records to render."""
+        """Given the due claims, return the ids of those that must wait, and the ids of records to render."""
         return set(), set()
 
     def advance(self) -> set[int]:
-        """Take what is held back one stage further. Returns the ids of records to render."""
+        """Advance the claims that `hold_back` delays by one stage. Returns the ids of records to render."""
         return set()

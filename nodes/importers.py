@@ -17,7 +17,7 @@ COLUMNS = {
 
 
 def read_nodes(data: bytes, target: Target | None, options: dict[str, str]) -> importing.Imported:
-    """An empty cell says nothing, so it leaves the node's value as it is."""
+    """An empty cell leaves the node's value unchanged."""
     rows = tables.read(data, COLUMNS, ["name"])
     specs = [{"kind": "node"} | {name: cell for name, cell in cells.items() if cell} for _, cells in rows]
     return importing.Imported(specs, [f"row {number}" for number, _ in rows])

@@ -1,4 +1,4 @@
-"""Takes in what discovery sees. Nothing is deleted: a node that vanishes is marked missing."""
+"""Stores what discovery finds. Nothing is deleted: a node that vanishes is marked missing."""
 
 import re
 from collections import Counter, defaultdict
@@ -23,7 +23,7 @@ from sync.survey import note_news
 REPORTED = ("role", "state", "healthy", "reserved", "labels", "facts")
 SAVED = (*REPORTED, "hardware", "offered", "missing_since")
 IDENTIFIERS = ("uuid", "serial")
-# What firmware leaves in a field that nobody filled in.
+# Placeholder values that firmware reports for an unset UUID or serial number.
 PLACEHOLDER = re.compile(
     r"^([0f-]*|none|n/?a|unknown|not .*|to be filled.*|default string|0?123456789.*|03000200-0400-.*)$"
 )
@@ -95,7 +95,7 @@ def _place(target: Target, sightings: list[Sighting]) -> None:
         stored = Counter(value for value, _ in rows)
         # Blades can share a chassis serial, so only a value that is unique on both sides counts.
         matches |= {(field, value): pk for value, pk in rows if reported[value] == stored[value] == 1}
-    taken, homeless = set(), []
+    taken, unmatched = set(), []
     for sighting in sightings:
         clues = [("name", sighting.name), *((field, sighting.hardware.get(field)) for field in IDENTIFIERS)]
         if node_id := next(
@@ -104,15 +104,15 @@ def _place(target: Target, sightings: list[Sighting]) -> None:
             sighting.node_id = node_id
             taken.add(node_id)
         else:
-            homeless.append(sighting)
-    nodes = Node.objects.bulk_create(Node(name=sighting.name, **sighting.hardware) for sighting in homeless)
-    for sighting, node in zip(homeless, nodes, strict=True):
+            unmatched.append(sighting)
+    nodes = Node.objects.bulk_create(Node(name=sighting.name, **sighting.hardware) for sighting in unmatched)
+    for sighting, node in zip(unmatched, nodes, strict=True):
         sighting.node_id = node.pk
     bulk.insert(sightings)
 
 
 def recompute(node_ids: Collection[int]) -> None:
-    """Set each node's hardware from all that is known of it."""
+    """Set each node's hardware from its sightings, the hardware hooks and its spec."""
     reports: dict[int, Values] = defaultdict(dict)
     newest_first = Sighting.objects.order_by("-pk").values_list("node", "hardware")
     for node_id, hardware in bulk.among(newest_first, "node", node_ids):

@@ -33,7 +33,7 @@ STATES = {
 CURRENT_CLAIMS = Claim.objects.exclude(state=Claim.State.ENDED).values_list(
     "node", "state", "tenant_name", "pool__name", "pool__target"
 )
-# In order, since a free node shows the role that it has on its first target.
+# Ordered by target, because a free node shows the role that it has on its first target.
 SIGHTINGS = Sighting.objects.order_by("node", "target").values_list(
     "node", "target", "target__name", "name", "role", "offered", "healthy", "missing_since"
 )

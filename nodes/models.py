@@ -22,7 +22,7 @@ class SortKey(models.CharField):
 
 
 class Node(models.Model):
-    """One machine. Its name is only for people: two targets may each have a `worker1`."""
+    """One machine. Its name is not unique: two targets may each have a `worker1`."""
 
     name = models.CharField(max_length=253, db_index=True)
     sort_key = SortKey(max_length=300, db_index=True, editable=False)
@@ -74,7 +74,7 @@ class Sighting(models.Model):
 
 
 class NodeName(models.Model):
-    """What a node's spec says that a target calls it, whether or not the target has listed it yet."""
+    """A node's name on a target, as given in its spec. The target may not have listed it yet."""
 
     node = models.ForeignKey(Node, models.CASCADE, related_name="given_names")
     target_name = models.CharField(max_length=100, db_index=True)
@@ -99,7 +99,7 @@ class Pool(Record):
 
     @property
     def identity(self) -> dict[str, str]:
-        """What a spec needs to name it."""
+        """The fields that identify this pool in a spec."""
         return {"kind": "pool"} | {name: self.spec[name] for name in ("tenant", "name") if name in self.spec}
 
 
@@ -107,9 +107,9 @@ class Claim(models.Model):
     """Ties a node to a pool. Ended claims are the record of who had what, and outlive their pools."""
 
     class State(models.TextChoices):
-        BOOKED = "booked"  # promised: its time has not come, or the last holder has not left
+        BOOKED = "booked"  # the pool has not started, or the node has not been handed over yet
         HELD = "held"
-        RELEASING = "releasing"  # given back, and still on the target
+        RELEASING = "releasing"  # being given back; the target still shows it in the pool
         ENDED = "ended"
 
     OCCUPYING = (State.HELD, State.RELEASING)
@@ -122,7 +122,7 @@ class Claim(models.Model):
     state = models.CharField(max_length=10, choices=State, db_index=True)
     drain = models.BooleanField(default=False, help_text="It goes back only once its work has ended.")
     evict = models.BooleanField(default=False, help_text="An admin has approved ending the work on it.")
-    # When it was really held. What is promised is the span of its pool.
+    # When the node was actually held. The booked period is the pool's `starts` and `ends`.
     starts = models.DateTimeField(default=timezone.now)
     ends = models.DateTimeField(null=True, blank=True)
 

@@ -1,4 +1,4 @@
-"""What a pool asks of each of its nodes, and how hardware is put into words."""
+"""A pool's hardware requirements, and hardware descriptions for display."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ class NeedsSpec(Spec):
 
 
 class Hardware(Protocol):
-    """A node, or a row of the allocator's that describes one."""
+    """A `Node`, or the allocator's `Candidate`."""
 
     @property
     def cpus(self) -> int: ...
@@ -37,19 +37,19 @@ class Hardware(Protocol):
 
 
 class Condition(NamedTuple):
-    text: str  # it follows "nodes"
+    text: str  # shown after "nodes", as in "nodes with H100 GPUs"
     holds: Callable[[Any], bool]
 
 
 def conditions(needs: NeedsSpec) -> Iterator[Condition]:
     if gpu := needs.gpu_model:
-        yield Condition(f"with {gpu} GPUs", lambda node: _names(gpu, node.gpu_model))
+        yield Condition(f"with {gpu} GPUs", lambda node: _model_matches(gpu, node.gpu_model))
     if gpus := needs.gpus:
         yield Condition(f"with at least {counted(gpus, 'GPU')}", lambda node: node.gpus >= gpus)
     if memory := needs.memory_gib:
         yield Condition(f"with at least {memory:,} GiB", lambda node: node.memory_gib >= memory)
     if cpu := needs.cpu_model:
-        yield Condition(f"with {cpu} CPUs", lambda node: _names(cpu, node.cpu_model))
+        yield Condition(f"with {cpu} CPUs", lambda node: _model_matches(cpu, node.cpu_model))
     if cpus := needs.cpus:
         yield Condition(f"with at least {counted(cpus, 'CPU')}", lambda node: node.cpus >= cpus)
     if rack := needs.rack:
@@ -57,8 +57,8 @@ def conditions(needs: NeedsSpec) -> Iterator[Condition]:
 
 
 @lru_cache(maxsize=1024)
-def _names(words: str, model: str) -> bool:
-    """By whole words, so that an A10 is no A100."""
+def _model_matches(words: str, model: str) -> bool:
+    """Match whole words, so that A10 does not match A100."""
     wanted, found = (set(re.findall(r"[^\W_]+", text.lower())) for text in (words, model))
     return bool(wanted) and wanted <= found
 

@@ -1,4 +1,4 @@
-"""What an admin says of a node: its hardware, its names on targets, whether it is out of service."""
+"""The node kind: what admins set on a node, such as hardware, names on targets and maintenance."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -46,7 +46,9 @@ class NodeSpec(Spec):
         required=False,
         help_text="Its name on each target, where hardware ids don't show that they are one machine.",
     )
-    maintenance = _text("Out of service", 200, help_text="Why it must not be handed out. Empty when it may.")
+    maintenance = _text(
+        "Out of service", 200, help_text="Why it must not be handed out. Empty if in service."
+    )
 
     def validate(self, values: Values) -> Values:
         return values | {
@@ -55,7 +57,7 @@ class NodeSpec(Spec):
 
 
 def find(keys: Collection[str]) -> dict[str, list[Node]]:
-    """The nodes that each key names: `name`, as people or any target know it, or `name@target`."""
+    """The nodes that match each key: a node's own name, its name on any target, or `name@target`."""
     found = defaultdict(list)
     for node in bulk.among(Node.objects.all(), "name", keys):
         found[node.name].append(node)
@@ -115,7 +117,7 @@ class NodeKind(Kind[Node]):
         inventory.recompute({node.pk for node in known} | {change.record.pk for change in linking})
 
     def remove(self, changes: list[Change[Node]], draft: Draft) -> None:
-        """Forget what was said of a node. The node goes too, if no target lists it and nobody has had it."""
+        """Clear the node's spec. Delete the node too, if no target lists it and it has no claims."""
         self._attach(changes)
         ids = [change.record.pk for change in changes]
         nodes = bulk.among(Node.objects.all(), "pk", ids)
@@ -139,7 +141,7 @@ class NodeKind(Kind[Node]):
 
 
 def _link(change: Change[Node], targets: dict[str, Target], draft: Draft) -> None:
-    """Make the sightings that a spec names into this node's. Those not seen yet are placed when they are."""
+    """Attach the sightings named in the spec to this node. Discovery attaches those that appear later."""
     node = change.record
     names = NodeSpec.of(node.spec).names
     for target_name, name in names.items():

@@ -1,4 +1,4 @@
-"""What a platform that has nodes tells the inventory and pools about itself."""
+"""The interface that a platform with nodes implements for the inventory and pools."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Seen:
     role: str = ""
     state: str = ""
     healthy: bool = True
-    reserved: str = ""  # why no offer covers it: a control-plane node, someone else's exclusive group
+    reserved: str = ""  # why it can't be offered, e.g. control plane, or an unmanaged exclusive group
     uuid: str = ""
     serial: str = ""
     rack: str = ""
@@ -33,9 +33,8 @@ class Seen:
     gpus: int = 0
     gpu_model: str = ""
     labels: dict[str, str] = field(default_factory=dict)
-    facts: Values = field(
-        default_factory=dict
-    )  # never a heartbeat: a change renders the target's records again
+    # Leave out values that change constantly, such as heartbeats: any change re-renders the target's records.
+    facts: Values = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Member:
     state: str
     name: str
     role: str
-    # Of a releasing node. It is drained when its lease has ended, or another pool is waiting for it.
+    # Set on a releasing node whose lease has ended, or that another pool is waiting for.
     drain: bool = False
     evict: bool = False  # an admin has approved ending the work on it
 
@@ -108,8 +107,8 @@ class Platform(TargetType[Client]):
 
     spec: type[PlatformSpec] = PlatformSpec
     pool_spec: type[PoolSpec] = PoolSpec
-    parks_until_assigned = False  # a node that comes back stays parked until its new pool holds it for sure
-    running_states: tuple[str, ...] = ()  # where a healthy node may be off, or run something else
+    parks_until_assigned = False  # keep a returning node parked until its new pool's wants are live
+    running_states: tuple[str, ...] = ()  # set this if a healthy node can be off or run something else
 
     def discover(self, target: Target, client: Client) -> tuple[list[Seen], Values]:
         """Every node, and facts by name for `Target.fact`. When unsure of the list, raise."""
@@ -124,18 +123,18 @@ class Platform(TargetType[Client]):
         return not self.running_states or state in self.running_states
 
     def demands(self, pool: Pool) -> list[tuple[str, int, QuerySet[Sighting]]]:
-        """For a pool by count: the spec field, how many, and out of which of the target's nodes."""
+        """For a pool sized by count: each count's spec field, its value, and the nodes to choose from."""
         return [("count", PoolSpec.of(pool).count or 0, pool.target.sightings.all())]
 
     def follows(self, pool: Pool) -> QuerySet[Sighting] | None:
-        """For a pool whose members the target decides: those nodes. Claims follow them at each survey."""
+        """The pool's nodes if the target chooses them, else None. Each survey updates claims to match."""
         return None
 
     def review_pool(self, change: Change[Pool], resize: Resize, draft: Draft) -> None:
-        """Refuse what can't work, and say what the change disturbs. Also called for a removal."""
+        """Reject an invalid change, and add notes on what it disrupts. Also called for a removal."""
 
     def render_pool(self, pool: Pool, members: Members) -> Iterable[Want]:
-        """What the pool wants, from its start on: also with no nodes left, and while it is `removed`.
+        """The pool's wants once it has started. Also called with no nodes left, and while it is `removed`.
 
         A releasing claim ends once no want lists its node and the target has shown so. With `Member.drain`,
         go on listing it, closed to new work, until it is seen idle. End its work only with `Member.evict`.
@@ -149,13 +148,13 @@ class Platform(TargetType[Client]):
     def park(self, target: Target, nodes: list[Parked]) -> Iterable[Want]:
         """Keep everyone's work off nodes that serve another platform. These are wants of the target.
 
-        Each lists its nodes. A node is re-provisioned only when all that list it are live, so one of them
-        should wait while work still runs there.
+        Each want lists its nodes. A node is re-provisioned only once all wants that list it are live, so
+        one of them should wait while work still runs on the node.
         """
         return ()
 
     def found(self, pool: Pool) -> set[str] | None:
-        """The names that the pool had when it last drifted, if that can be told."""
+        """The node names that the target showed at the pool's last drift, or None if unknown."""
         return None
 
     def hypervisors(self, uuids: Collection[str]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What a plan says of a change to a pool, and the limits that the change must keep."""
+"""Plan notes and quota checks for a change to a pool."""
 
 from collections import Counter
 from datetime import timedelta
@@ -36,7 +36,7 @@ def describe(change: Change[Pool], resize: Resize, draft: Draft) -> None:
 
 
 def _measure(change: Change[Pool], resize: Resize) -> None:
-    """The figures that approval rules go by. Renewals add up: the days count from the first."""
+    """Set the size that approval rules use. Days count from the first hand-over, so renewals add up."""
     pool, nodes = change.record, [*resize.kept, *resize.added]
     first = pool.claims.exclude(state=Claim.State.BOOKED).aggregate(first=Min("starts"))["first"]
     starts = first or spans.ahead(pool, timezone.now()).starts
@@ -89,7 +89,7 @@ def _lease(pool: Pool) -> str:
 
 
 def check_quotas(changes: list[Change[Pool]], before: dict[int, spans.Load], draft: Draft) -> None:
-    """A quota holds at every moment. A tenant that is over it keeps what it has, and gets no more."""
+    """Check quotas now and at every future change. A tenant over quota keeps what it has, but can't grow."""
     if not before:
         return
     now = next(iter(before.values())).now

@@ -76,10 +76,10 @@ class PoolKind(RecordKind[Pool]):
     def put(self, changes: list[Change[Pool]], draft: Draft) -> None:
         before = spans.loads({change.tenant.pk for change in changes if change.tenant}, timezone.now())
         super().put(changes, draft)
-        # What is given back goes first, so that one request can move or swap nodes between pools.
+        # Release nodes first, so that one request can move or swap nodes between pools.
         given_up = {change.position: _give_up(change) for change in changes}
         resizes = {}
-        for change in sorted(changes, key=_urgency):
+        for change in sorted(changes, key=_allocation_order):
             with change.blamed():
                 resizes[change.position] = _allocate(change, draft)
                 resizes[change.position].dropped += given_up[change.position]
@@ -100,7 +100,7 @@ class PoolKind(RecordKind[Pool]):
         return None if names is None else {"nodes": hostlist.fold(names)}
 
     def invert(self, key: str, after: Values, spec: Values) -> tuple[Values, str]:
-        """Undoing a change to a pool by count takes back the very nodes that it named."""
+        """For a pool sized by count, undo swaps `include` and `exclude`, to restore the same nodes."""
         if "count" not in spec:
             return spec, ""
         named = {"include": after.get("exclude"), "exclude": after.get("include")}
@@ -161,7 +161,7 @@ def _give_up(change: Change[Pool]) -> list[Sighting]:
     return claims.release(pool, [own[name] for name in own.keys() & unwanted])
 
 
-def _urgency(change: Change[Pool]) -> tuple[bool, bool]:
+def _allocation_order(change: Change[Pool]) -> tuple[bool, bool]:
     sizes = [
         (spec or {}).get("count") or len(_names(spec, "nodes")) for spec in (change.before, change.after)
     ]

@@ -1,4 +1,4 @@
-"""Stretches of time, and who has which node when."""
+"""Time spans: node bookings, and each tenant's usage over time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -39,7 +39,7 @@ def next_minute(moment: datetime) -> datetime:
 
 
 def of_pools(pools: QuerySet[Pool], now: datetime) -> dict[int, Span]:
-    """By id, what is left of the spans of those that have any left."""
+    """By pool id, the remaining span of each pool that has not ended or been removed."""
     rows = pools.filter(removed=False).exclude(ends__lte=now).values_list("pk", "starts", "ends", "started")
     return {pk: _ahead(now, starts, ends, started) for pk, starts, ends, started in rows}
 
@@ -63,7 +63,7 @@ class Load:
         self.parts: list[tuple[Span, Counter[str]]] = []
 
     def at(self, moment: datetime) -> Counter[str]:
-        # A lease that is past its end, and still has nodes, counts for the present.
+        # A pool that is past its end but still has nodes counts towards the present load.
         running = (
             used
             for span, used in self.parts
@@ -72,7 +72,7 @@ class Load:
         return sum(running, Counter())
 
     def turns(self) -> list[datetime]:
-        """The moments at which it may change."""
+        """Now, and each later moment at which the load may change."""
         edges = {edge for span, _ in self.parts for edge in span if self.now < edge < FOREVER}
         return [self.now, *sorted(edges)]
 

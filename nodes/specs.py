@@ -13,7 +13,7 @@ from sync.specs import TargetSpec
 from sync.types import target_types
 from tenants.records import Reference
 
-ONE_OFF = ("include", "exclude")  # they steer one change, and the record does not keep them
+ONE_OFF = ("include", "exclude")  # they apply to one change, and are not stored on the record
 
 
 def selector(text: str) -> dict[str, str]:
@@ -46,7 +46,7 @@ class PlatformSpec(TargetSpec):
     )
 
     def get_fields(self) -> dict[str, serializers.Field]:
-        """Forms ask what to offer after they ask how to connect."""
+        """Put `offer` last, so that forms show it after the connection fields."""
         fields = super().get_fields()
         fields["offer"] = fields.pop("offer")
         return fields
@@ -69,14 +69,14 @@ class PoolSpec(Spec):
     placement = Choice(
         [("pack", "Packed in one rack"), ("spread", "Spread over racks")],
         required=False,
-        help_text="Where the nodes of a count stand.",
+        help_text="With a count: how to place the nodes in racks.",
         style=ADVANCED,
     )
     needs = NeedsSpec(required=False, help_text="What each node must have.")
     starts = Moment(required=False, help_text="To book ahead. Without it, the pool starts once approved.")
     ends = Moment(required=False, help_text="The nodes then go back, and the data stays.")
     include = _nodes("With a count: nodes that this change must take.", advanced=True)
-    exclude = _nodes("With a count: nodes that this change must give back or pass over.", advanced=True)
+    exclude = _nodes("With a count: nodes that this change must give back or not pick.", advanced=True)
     adopt = Flag(required=False, help_text="Take over objects that exist already.", style=ADVANCED)
 
     admin_only = {"adopt"}

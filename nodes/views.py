@@ -35,7 +35,7 @@ def node(request: Visit, pk: int) -> HttpResponse:
 
 
 def keys_of(nodes: list[Node]) -> list[str]:
-    """What a spec calls each node: its name or, where two share that, its name on a target."""
+    """Each node's key in a spec: its name, or `name@target` if several nodes share the name."""
     uses = Counter(Node.objects.filter(name__in=[one.name for one in nodes]).values_list("name", flat=True))
     twins = Sighting.objects.filter(node__in=[one for one in nodes if uses[one.name] > 1])
     keys = {pk: f"{name}@{target}" for pk, name, target in twins.values_list("node", "name", "target__name")}

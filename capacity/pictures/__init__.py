@@ -11,6 +11,6 @@ OTHERS, OTHERS_COLOUR = "all others", "#6b7686"
 
 
 def colours(sizes: Counter[str]) -> dict[str, str]:
-    """A colour for each of the largest, given by name so that it lasts while sizes change."""
+    """Colours for the largest entries, assigned in name order so that they stay stable as sizes change."""
     largest = sorted(name for name, _ in sizes.most_common(len(PALETTE)))
     return dict(zip(largest, PALETTE, strict=False))

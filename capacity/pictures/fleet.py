@@ -11,7 +11,7 @@ from core.specs import Values
 from nodes.models import Claim, Node, Sighting
 
 VIEWS = ("tenant", "platform", "health")
-MOST_LINKED = 1500  # beyond this a rack is one link and a few shapes, which keeps the page light
+MOST_LINKED = 1500  # with more nodes, link each rack instead of each node, to keep the page small
 FIXED = {
     "free": "#9aa5b480",
     "not offered": "#9aa5b430",
@@ -40,7 +40,7 @@ def _labels(view: str, nodes: list[tuple]) -> dict[int, str]:
 
     def label(node_id: int, maintenance: str) -> str:
         tenant, held_on = holders.get(node_id, ("", ""))
-        # The target that it serves speaks for it: the others may well have lost sight of it.
+        # Prefer the sighting on the target that the node serves: the others may report it missing.
         ranked = sorted(seen[node_id], key=lambda one: (one[1] != held_on, one[0], bool(one[3]), not one[2]))
         _, target, healthy, missing, _ = ranked[0] if ranked else (False, "", False, None, False)
         if view == "health" and maintenance:
@@ -59,7 +59,7 @@ def _labels(view: str, nodes: list[tuple]) -> dict[int, str]:
 
 
 def draw(view: str, rack: str | None = None, only: str = "") -> Values:
-    """`only` picks out one entry of the legend."""
+    """`only` names one legend entry to highlight. The rest are faded."""
     queryset = Node.objects.all() if rack is None else Node.objects.filter(rack=rack)
     nodes = list(queryset.values_list("pk", "name", "rack", "maintenance"))
     labels = _labels(view, nodes)

@@ -1,4 +1,4 @@
-"""Leases and bookings as bars, and under them the nodes of each sort that stay free."""
+"""Leases and bookings as bars and, below them, the free nodes of each hardware type over time."""
 
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
@@ -32,7 +32,7 @@ def draw(user: User, weeks: int, target: str = "") -> Values:
 
 
 def _across(window: Span, span: Span) -> Values:
-    """Where a span lies in the window, in hundredths of its width."""
+    """A span's position and width, as percentages of the window."""
     left, right = (
         100 * ((min(edge, window.ends) - window.starts) / (window.ends - window.starts)) for edge in span
     )
@@ -46,7 +46,7 @@ def _bars(user: User, window: Span, target: str) -> Values:
         size__gt=0
     )
     ahead = {pool: spans.ahead(pool, window.starts) for pool in sized.select_related("target")}
-    # Those that start or end in the window are the news.
+    # Running pools with no end go last, because their bars show no change.
     order = sorted(ahead, key=lambda pool: (pool.started and not pool.ends, ahead[pool], pool.key))
     bars = []
     for pool in order[:MOST_BARS]:
@@ -63,7 +63,7 @@ def _free(window: Span, target: str) -> list[Values]:
     nodes = Node.objects.filter(pk__in=offered.values("node"), maintenance="")
     bookings = spans.bookings(Claim.objects.all(), window.starts)
     for node_id in claims.OCCUPIED.values_list("node", flat=True):
-        if not any(span.starts == window.starts for span in bookings.get(node_id, ())):  # on its way back
+        if not any(span.starts == window.starts for span in bookings.get(node_id, ())):  # being released
             bookings[node_id] = (
                 Span(window.starts, window.starts + timedelta.resolution),
                 *bookings.get(node_id, ()),

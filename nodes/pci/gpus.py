@@ -1,4 +1,4 @@
-"""One GPU count a node, from its devices and from what discovery reports."""
+"""Reconciles a node's GPU count between its recorded PCI devices and discovery."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -26,8 +26,8 @@ def discovered(node_ids: Collection[int]) -> Counter[int]:
 
 
 def hardware(node_ids: Collection[int]) -> dict[int, Values]:
-    """Both count the same cards, and either can miss some: a listing may be partial, and a card that is
-    bound for passthrough is hidden from the GPU operator. So the larger count stands.
+    """Use the larger of the two counts, since either can miss cards: a listing may be partial, and the GPU
+    operator can't see a card that is bound for passthrough.
     """
     gpus = recorded(node_ids)
     seen = discovered(gpus)

@@ -60,7 +60,7 @@ def read_lspci(data: bytes, target: Target | None, options: dict[str, str]) -> i
 
 
 def read_sheet(data: bytes, target: Target | None, options: dict[str, str]) -> importing.Imported:
-    """An empty cell says nothing, so it leaves the device's value as it is."""
+    """An empty cell leaves the device's value unchanged."""
     rows = tables.read(data, COLUMNS, ["nodes", "address"])
     specs = []
     for _, cells in rows:
@@ -96,7 +96,7 @@ LSPCI = importing.Importer(
     read_lspci,
     platforms,
     options={
-        "nodes": "One node or like nodes, such as gpu[1-8], unless a prompt or pdsh names them.",
+        "nodes": "One node or identical nodes, such as gpu[1-8], unless a prompt or pdsh names them.",
         "passthrough": "Devices to pass through, by address or ids: 3f:00.0 or 10de:2330.",
     },
     pasted=True,

@@ -23,7 +23,7 @@ def companions(device: Device, on_node: Iterable[Device]) -> list[Device]:
 
 
 def shared_groups(devices: Collection[Device], node_names: Mapping[int, str]) -> list[str]:
-    """A warning for each of these devices that has company, with like nodes folded into one."""
+    """Warnings for the devices that share an IOMMU group. Nodes with the same problem share a warning."""
     on_node = selection.by_node({device.node_id for device in devices})
     nodes = defaultdict(list)
     for device in devices:

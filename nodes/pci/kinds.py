@@ -40,7 +40,7 @@ class DeviceKind(Kind[list[Node]]):
         return f"{','.join(map(str, nodes)) if isinstance(nodes, list) else nodes}/{address}"
 
     def current(self, keys: Collection[str]) -> dict[str, Values]:
-        """Of a range, the facts that its devices agree on."""
+        """For a range of nodes, only the facts that are the same on all its devices."""
         places = _places(keys)
         selection = Selection(name for names, _ in places.values() for name in names)
         specs = {}
@@ -59,7 +59,7 @@ class DeviceKind(Kind[list[Node]]):
             yield {"nodes": hostlist.fold(nodes), "address": address, **dict(facts)}
 
     def merge(self, spec: Spec, before: Values, given: Values) -> Values:
-        """When another card has the slot, nothing that was said of the last one carries over."""
+        """If the ids change, it is a different card, so the old card's other facts are dropped."""
         ids = {name: str(given[name]).lower().removeprefix("0x") for name in IDS if name in given}
         if not ids.items() <= before.items():
             before = {name: before[name] for name in (*self.key_fields, *IDS) if name in before}
@@ -70,9 +70,8 @@ class DeviceKind(Kind[list[Node]]):
         for change, device in self._devices(changes):
             after = change.after or {}
             anew = change.replace or any(getattr(device, name) != after[name] for name in IDS)
-            stated = (
-                FACTS if anew else change.given.keys() & FACTS
-            )  # a range's devices keep their differences
+            # Otherwise set only the given facts, so that the devices in a range keep their differences.
+            stated = FACTS if anew else change.given.keys() & FACTS
             vars(device).update({name: after.get(name, BLANK[name]) for name in stated})
             touched[device.node_id, device.address] = device
         bulk.update([device for device in touched.values() if device.pk], FACTS)

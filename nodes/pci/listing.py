@@ -54,7 +54,7 @@ def full_address(text: str) -> str:
 def read_listings(text: str) -> dict[str, list[Device]]:
     """Devices, each with its address and only those facts that the text states.
 
-    They are by host where a shell prompt or the prefix of pdsh or clush names one, and else under "".
+    Keyed by host when a shell prompt or a pdsh or clush prefix names one, otherwise by "".
     """
     if len(text) > MAX_CHARACTERS:
         raise ListingError(f"The listing is over {MAX_CHARACTERS:,} characters. Give fewer nodes at a time.")
@@ -126,7 +126,7 @@ class _Reader:
                 device[fact] = int(found[1])
         if driver := DRIVER.match(line):
             device["driver"] = driver[1]
-        if CAPABILITY.match(line):  # only root sees capabilities, and they alone tell of SR-IOV
+        if CAPABILITY.match(line):  # SR-IOV shows only in capabilities, which only root sees
             if "SR-IOV" in line:
                 device["sriov"] = "pf"
             device.setdefault("sriov", "none")

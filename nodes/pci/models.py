@@ -42,7 +42,7 @@ class Device(models.Model):
 
     @property
     def is_gpu(self) -> bool:
-        """A virtual function is a slice of a GPU that is counted already."""
+        """Virtual functions don't count: each is a slice of a GPU that is already counted."""
         if self.sriov == self.Function.VIRTUAL:
             return False
         if not self.device_class:  # a card's other functions are its audio and USB

@@ -7,7 +7,7 @@ from nodes.pci import iommu
 
 @pages.panel("pci/devices.html", "node", order=40)
 def devices(node: Node, user: User) -> Context | None:
-    """A server has a hundred devices, so all but GPUs and those passed through are folded away."""
+    """A server can have a hundred devices, so collapse all but GPUs and passthrough devices."""
     found = list(node.pci_devices.order_by("address"))
     if not found and not user.is_admin:
         return None

@@ -1,4 +1,4 @@
-"""From the names in a spec to nodes and their devices."""
+"""Resolves the node names in a spec to nodes and their devices."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable

@@ -16,14 +16,14 @@ class PciId(Text):
 
 
 class DeviceSpec(Spec):
-    nodes = HostList(help_text="One node, or a range of like nodes.", style={"placeholder": "gpu[1-8]"})
+    nodes = HostList(help_text="A node, or a range of identical nodes.", style={"placeholder": "gpu[1-8]"})
     address = Text(full_address, help_text="As lspci prints it.", style={"placeholder": "3f:00.0"})
     vendor = PciId(help_text="The first of the two ids in [10de:2330].")
     product = PciId(help_text="The second.")
     passthrough = Flag(default=False, help_text="Let Nova give it to servers.")
     iommu_group = OptionalNumber(
         label="IOMMU group",
-        help_text="Passthrough waits for it.",
+        help_text="Passthrough is not set up until this is known.",
     )
     device_class = PciId(label="Class", required=False, help_text="0302 is a 3D controller.")
     numa_node = OptionalNumber(

@@ -1,4 +1,4 @@
-"""Specs under which Tenants and HSM groups that exist already are right as they are."""
+"""Builds specs that adopt existing Tenants and HSM groups without changing them."""
 
 import re
 from collections.abc import Callable
@@ -27,17 +27,17 @@ class Adoption:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.specs: list[Values] = []
-        self.pools = [pool for pool in target.pools.all() if not pool.removed]  # those gathered join them
+        self.pools = [pool for pool in target.pools.all() if not pool.removed]  # `_add` adds adopted pools
         self._read: dict[object, Any] = {}
 
     def afresh(self) -> Self:
-        """For another request, with nothing read twice."""
+        """A copy with no specs, for another request. It shares the cache of reads."""
         other = copy(self)
         other.specs, other.pools = [], list(self.pools)
         return other
 
     def once(self, read: Callable[..., T], *arguments: object) -> T:
-        """What `read` gives for the target."""
+        """Call `read(target, *arguments)`, caching the result."""
         if (read, arguments) not in self._read:
             self._read[read, arguments] = read(self.target, *arguments)
         return self._read[read, arguments]
@@ -76,7 +76,7 @@ class Adoption:
 
     def add_group(self, label: str, members: list[str]) -> Pool:
         existing = next((pool for pool in self.pools if label in labels_of(pool)), None)
-        if existing and layout_of(existing):  # its Tenant says it all
+        if existing and layout_of(existing):  # its Tenant already defines the group
             return existing
         tenants = self.fact("tapms-tenants")
         for tag in self.fact("groups").get(label, {}).get("tags", ()):

@@ -3,7 +3,7 @@ from django.apps import AppConfig
 
 class CrayConfig(AppConfig):
     name = "platforms.cray"
-    label = "slurm"  # it names the tables and migrations that sites have stored
+    label = "slurm"  # existing databases use this label for tables and migrations
 
     def ready(self) -> None:
         from approvals.record_lists import Records

@@ -14,7 +14,7 @@ from sync.drivers.errors import Cause, TargetError
 from sync.models import Target
 
 COMPUTE, APPLICATION = "Compute", "Application"
-# A node that is off is as good as any: its tenant boots it.
+# "Off" is not a broken state: the node's tenant boots it.
 BROKEN_STATES = ("Unknown", "Empty", "Halt")
 
 

@@ -13,7 +13,7 @@ from sync.types import Edit, Observed, ResourceType, Session
 
 MEMBER = "member:"
 MARK = "tenantry:"  # a tag, followed by the installation's id
-# TAPMS's own value: only groups that share it exclude one another.
+# The value that TAPMS uses. HSM enforces exclusivity only between groups with the same value.
 EXCLUSIVE = "tapms-exclusive-group-label"
 PARKED = "tenantry-parked"  # the group of nodes that serve another platform
 
@@ -35,7 +35,7 @@ def owner_of(group: Group) -> str | None:
 
 
 def fetch(hsm: Hsm, resources: list[Resource]) -> dict[str, Group]:
-    """A group that a listing lacks is asked for by name: the listing may be wrong, and much hangs on that."""
+    """Fetch these groups. Any that the listing omits is fetched by name, in case the listing is wrong."""
     labels = [resource.key for resource in resources]
     listed = hsm.groups(labels) if labels[1:] else {}
     unlisted = hsm.parallel.map(hsm.group, [label for label in labels if label not in listed])
@@ -84,7 +84,7 @@ def create(hsm: Hsm, group: Group) -> None:
 
 
 def change_members(hsm: Hsm, label: str, joining: set[str], leaving: set[str]) -> None:
-    """HSM has no bulk call for this. A node that it turns down does not hold up the others."""
+    """HSM has no bulk call for this. A node that it rejects does not block the others."""
 
     def move(xname: str) -> Cause | None:
         try:

@@ -38,7 +38,7 @@ class Layout:
 
 
 def layout_of(pool: Pool, other_spec: Values | None = None) -> Layout | None:
-    """None for a plain HSM group. `other_spec` stands in for the pool's own."""
+    """None for a plain HSM group. If given, `other_spec` is used instead of the pool's own."""
     spec, system = CrayPoolSpec.of(other_spec or pool), HsmSpec.of(pool.target)
     if not system.tapms or spec.plain_group:
         return None

@@ -16,7 +16,7 @@ from platforms.kubernetes import manifests
 from platforms.kubernetes.client.terms import Object
 from sync.models import Target
 
-# What we read of each. Unlike specs, these let other fields pass.
+# The fields that we read from each manifest. Unlike specs, these serializers ignore unknown fields.
 
 
 class Named(serializers.Serializer):
@@ -124,7 +124,7 @@ def _pool_of(gathered: Adoption, tenantname: str, cluster: str) -> Pool:
 
 
 def _settings_to_create(name: str, spec: Object, kept: Values) -> Values:
-    """A cluster that exists keeps the fields that we pass over. One that we are to make would lack them."""
+    """Validate the fields that adoption skips. An existing cluster keeps them; a new one would lose them."""
     settings = {}
     for path, value in values.flattened(spec).items():
         if path not in kept:

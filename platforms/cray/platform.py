@@ -28,7 +28,7 @@ from platforms.cray.survey import find_tenants
 from platforms.cray.tenant_object import types_in
 from sync.models import Resource, Target
 
-WITNESSES = 5
+IDENTITY_NODES = 5
 
 
 class Cray(Platform[Hsm]):
@@ -45,12 +45,12 @@ class Cray(Platform[Hsm]):
         client.check()
 
     def identity(self, client: Hsm) -> str:
-        """HSM has no id of its own, so a few nodes from all over the system stand for it."""
+        """HSM has no id of its own, so identify it by the serials of a few nodes from across the system."""
         marks = _fingerprints(client.serials())
-        return " ".join(marks[:: len(marks) // WITNESSES + 1])
+        return " ".join(marks[:: len(marks) // IDENTITY_NODES + 1])
 
     def recognises(self, client: Hsm, known: str) -> bool:
-        """One is enough: blades get replaced."""
+        """One matching node is enough, because blades get replaced."""
         xnames = [mark.partition("=")[0] for mark in known.split()]
         return not set(known.split()).isdisjoint(_fingerprints(client.serials(xnames)))
 
@@ -99,7 +99,7 @@ class Cray(Platform[Hsm]):
             yield group
 
     def park(self, target: Target, nodes: list[Parked]) -> Iterator[Want]:
-        """An exclusive group keeps others from taking them. It can't have what a pool still holds."""
+        """Park nodes in an exclusive group, so no other can take them. Nodes still in a pool can't join."""
         if free := [node for node in nodes if not node.in_pool]:
             fields = as_fields(node.name for node in free)
             yield Want(target.pk, HsmGroup.name, PARKED, fields, nodes=[node.node_id for node in free])

@@ -1,4 +1,4 @@
-"""What HSM must show around a TAPMS tenant. The operator owns the group: these only read it."""
+"""Read-only checks of a TAPMS tenant's HSM groups, which the operator owns."""
 
 from core.text import brief
 from core.wants import Fields
@@ -9,7 +9,7 @@ from sync.types import Observed, ResourceType, Session, Sort
 
 
 class LabelGuard(ResourceType[Hsm]):
-    """Comes before a Tenant and outlasts it. TAPMS would take a stranger's group, and later delete it."""
+    """Checked before a Tenant is made and after it is deleted. TAPMS would take over a foreign group."""
 
     name = "hsm-label"
     sort = Sort.PROOF
@@ -34,13 +34,13 @@ class LabelGuard(ResourceType[Hsm]):
                 "delete it with the tenant. Ask for the pool under another label or, if the group is this "
                 "tenant's, tag it."
             )
-        elif clashing := parked.intersection(wanted["xnames"]):  # TAPMS's refusal would be final
+        elif clashing := parked.intersection(wanted["xnames"]):  # TAPMS would fail for good
             seen.waiting = f"Waiting for {brief(clashing)} to leave the HSM group {PARKED}."
         return seen
 
 
 class GroupProof(ResourceType[Hsm]):
-    """Comes after a Tenant. TAPMS says Deployed whether or not HSM took each node, and never looks again."""
+    """Checked after a Tenant. TAPMS reports Deployed even if HSM rejected a node, and never rechecks."""
 
     name = "tapms-group"
     sort = Sort.PROOF

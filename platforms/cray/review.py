@@ -1,4 +1,4 @@
-"""What a Cray system would refuse or stall on, and what a change to a pool disturbs there."""
+"""Rejects pool changes that a Cray system would refuse or stall on, and warns of disruptive ones."""
 
 from core import hostlist
 from core.changes import Change, Draft
@@ -13,7 +13,7 @@ from platforms.cray.releases import RELEASES
 from platforms.cray.specs import CrayPoolSpec, HsmSpec
 from platforms.cray.tenant_object import fields_of, types_in
 
-RESERVED_LABELS = {PARKED, "labels"}  # HSM lists all labels at the address that such a group would have
+RESERVED_LABELS = {PARKED, "labels"}  # /groups/labels is HSM's endpoint for listing labels
 LONGEST_NAMESPACE = 63
 FIXED = "This can't change. Remove the pool, and ask for another."
 
@@ -72,7 +72,7 @@ def _check_unmoved(change: Change[Pool], layout: Layout | None) -> None:
 
 
 def _check_shape(change: Change[Pool], layout: Layout) -> None:
-    """TAPMS splits names at hyphens. It accepts one too many, and then stalls or mixes tenants up."""
+    """TAPMS splits names at hyphens. It accepts an extra hyphen, but then stalls or confuses tenants."""
     if not change.before and layout.name.count("-") > 1:
         hint = layout.name.split("-", 1)[1].replace("-", "")
         raise Invalid(
@@ -119,7 +119,7 @@ def _check_unclaimed(pool: Pool, layout: Layout | None) -> None:
 
 
 def _check_nodes(pool: Pool, resize: Resize, roles: tuple[str, ...]) -> None:
-    """Adoption and the site's own pools go past the offer, and HSM itself would take any node."""
+    """Adoption and site pools bypass the offer, and HSM accepts any node, so check the nodes here."""
     if unfit := [one.name for one in resize.added if one.role not in roles]:
         raise Invalid(
             {"nodes": [f"Only compute and application nodes can be in a pool, not {brief(unfit)}."]}
@@ -129,7 +129,7 @@ def _check_nodes(pool: Pool, resize: Resize, roles: tuple[str, ...]) -> None:
 
 
 def _check_whole(pool: Pool, layout: Layout, resize: Resize) -> None:
-    """A node that an adoption left out would leave the tenant undrained."""
+    """An adoption must include all the tenant's nodes, or the rest would be removed without a drain."""
     found = pool.target.fact("tapms-tenants", {}).get(layout.object_name, {})
     if left_out := types_in(fields_of(found)).keys() - {one.name for one in resize.added}:
         raise Invalid(

@@ -93,7 +93,7 @@ class HsmSpec(PlatformSpec):
     slurm_vnis = vnis("VNIs for Slurm clusters", "With Slingshot, each takes a block.", "32768-65535")
     slurm_excluded_vnis = vnis("VNIs of the system's own Slurm", "From its slurm.conf.", "1025-32767")
     slurm_vnis_each = Number(
-        label="VNIs a cluster",
+        label="VNIs per cluster",
         default=1024,
         min_value=1,
         max_value=65535,
@@ -145,7 +145,7 @@ def dns_label(**options: Unpack[TextOptions]) -> Matching:
 
 
 class CrayPoolSpec(PoolSpec):
-    login_count = OptionalNumber(label="Login nodes", help_text="Beside the count.")
+    login_count = OptionalNumber(label="Login nodes", help_text="How many, in addition to the count.")
     group = Label("HSM group", "Its label. By default it is made from the tenant's name.")
     login_group = Label("HSM group of login nodes", "With TAPMS, if they are to have a group of their own.")
     tapms_name = dns_label(

@@ -17,7 +17,7 @@ from sync.models import Target
 
 
 def foreign_objects(target: Target, type: str, path: str) -> list[Object]:
-    """Those that we are letting go count too, although our mark may still be on them."""
+    """The objects that we don't manage, including abandoned ones that may still carry our mark."""
     cluster, installation = target.linked("tapms"), Site.get().installation
     managed = cluster.resources.filter(type=type, abandon=False).values_list("key", flat=True)
     before = set(managed.all())

@@ -21,7 +21,7 @@ TYPES = ("compute", "application")
 PLAIN = ("tenantname", "childnamespaces")
 POWERING_OFF = {release.tenant_api for release in RELEASES.values() if release.powers_off}
 WRITE_SECONDS = 40  # its webhook may take 30, to ask Keycloak, HSM and the site's hooks
-# The webhook denies a request also when it can't reach one of those. These are its words, and Go's.
+# The webhook also denies a request when it can't reach one of those. This matches its errors for that.
 UNREACHED = re.compile(r'HSM returned a non-200 response|non-200 response code: 5|\b(Get|Post) "https?://')
 
 
@@ -30,7 +30,7 @@ def entry_fields(type: str, label: str | None, xnames: list[str]) -> Fields:
 
 
 def fields_of(spec: Object) -> Fields:
-    """`state` is the operator's, so it is not among them."""
+    """The fields that we manage in a Tenant's spec. `state` is left out, since the operator sets it."""
     fields = {name: spec.get(name) for name in PLAIN}
     for entry in spec.get("tenantresources") or ():
         if entry["type"] in TYPES:
@@ -44,7 +44,7 @@ def types_in(fields: Fields | None) -> dict[str, str]:
 
 
 def entries(old: list[Object], fields: Fields) -> list[Object]:
-    """Entries and xnames keep their order, and what we don't set stays: TAPMS compares them as they are."""
+    """Build `tenantresources`, keeping the order and unmanaged keys, since TAPMS compares them verbatim."""
     by_type = {entry["type"]: entry for entry in old}
     for type in TYPES:
         if label := fields.get(f"{type} group"):
@@ -64,7 +64,7 @@ class TenantObject(ObjectType):
     exact = tuple(f"{type}:" for type in TYPES)
 
     def version(self, session: Session[Client] | None, resource: Resource) -> str:
-        """A field and no part of the key, or upgrading CSM would delete every tenant and make it anew."""
+        """The API version is a field. In the key, it would make a CSM upgrade recreate every tenant."""
         return (resource.wanted or resource.written or {}).get("apiVersion", self.api_version)
 
     def same(self, name: str, wanted: Given, found: Given) -> bool:
@@ -92,7 +92,7 @@ class TenantObject(ObjectType):
             seen.waiting = f"TAPMS has not finished: the tenant is {spec.get('state') or 'New'}."
 
     def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
-        """TAPMS gives no reasons, so a wait says how far it has come in HSM."""
+        """TAPMS doesn't say why it is waiting, so add what HSM's groups contain to the message."""
         found = super().read(session, resources)
         for resource in resources:
             if (seen := found.get(resource.key)) and seen.waiting and resource.wanted:
@@ -112,13 +112,13 @@ class TenantObject(ObjectType):
             return super().write(replace(session, client=patient), edit)
         except TargetError as error:
             if error.permanent and UNREACHED.search(str(error)):
-                # Its own words may quote a hook's address, which may hold a secret.
+                # The original error may quote a hook's URL, which may contain a secret.
                 message = "TAPMS's webhook can't reach HSM, Keycloak or one of the site's hooks."
                 raise TargetError(Cause.SERVER, message) from error
             raise
 
     def pause_reason(self, edit: Edit) -> str:
-        """Where TAPMS powers nodes off, repairing drift must not do so unasked."""
+        """Pause a drift repair that would make TAPMS power nodes off, so that a person decides."""
         if edit.wanted.get("apiVersion") not in POWERING_OFF or (drift := compare.drift(edit)) is None:
             return ""
         at_stake = types_in({name: found for name, (_, found) in drift.items()} if drift else edit.wanted)

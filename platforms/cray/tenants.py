@@ -42,7 +42,7 @@ def deployed(pool: Pool, layout: Layout) -> list[str]:
 def drain_step(
     pool: Pool, leaving: list[Member], title: str, instructions: str, commands: Sequence[str] = ()
 ) -> Want:
-    """Other nodes make it another step, so a confirmation never covers more than the person saw."""
+    """The step's name depends on the nodes, so a confirmation covers only those that the person saw."""
     name = f"drain-{occasion(sorted(member.claim_id for member in leaving))}"
     nodes = f"{counted(len(leaving), 'node')} of {title}: {brief((member.name for member in leaving), 80)}"
     instructions += " They leave the pool when you confirm."
@@ -50,7 +50,7 @@ def drain_step(
 
 
 def occasion(*facts: object) -> str:
-    """For a step's name: when the facts change, it is a new step, to be confirmed again."""
+    """A hash for a step's name, so that changed facts make a new step, to be confirmed again."""
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
 
@@ -69,15 +69,15 @@ def render(pool: Pool, layout: Layout, members: Members, drain_first: Drain) -> 
     if drain:
         yield drain
     elif pool.removed:
-        if last is None or last.before is not None:  # else we never wrote it, so no group is ours to wait for
-            yield from _farewell(pool, layout, members)
+        if last is None or last.before is not None:  # if we never wrote the Tenant, it has no group
+            yield from _removal_proofs(pool, layout, members)
         return
     by_type = defaultdict(list)
     for member in members.held + (leaving if drain else []):
         # A node keeps its type if its role changes in HSM: moving it would be a change that nobody approved.
         type = sent.get(member.name) or ("application" if member.role == APPLICATION else "compute")
         by_type[type].append(member)
-    # With no entry at all TAPMS never finishes, so a tenant without nodes has an empty one.
+    # TAPMS never finishes a tenant with no entries, so one without nodes gets an empty entry.
     yield from _tenant(pool, layout, by_type or {"compute": []})
 
 
@@ -102,8 +102,8 @@ def _tenant(pool: Pool, layout: Layout, by_type: dict[str, list[Member]]) -> Ite
     yield tenant
 
 
-def _farewell(pool: Pool, layout: Layout, members: Members) -> Iterator[Want]:
-    """The nodes are free only once HSM has no group of the tenant's."""
+def _removal_proofs(pool: Pool, layout: Layout, members: Members) -> Iterator[Want]:
+    """For a removed pool: the nodes are free only once the tenant's HSM groups are gone."""
     fields = {"tenant": layout.object_name, "removed": True}
     nodes = [member.node_id for member in members.releasing]
     for guard in wanted_by(pool, LabelGuard.name):

@@ -1,4 +1,4 @@
-"""Cray's names for places: x3000c0s19b1n0 is cabinet 3000, chassis 0, slot 19, controller 1, node 0."""
+"""Cray's location names: x3000c0s19b1n0 is cabinet 3000, chassis 0, slot 19, controller 1, node 0."""
 
 import re
 

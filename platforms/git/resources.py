@@ -24,7 +24,7 @@ class YamlFile(ResourceType["GitBranch"]):
     """The key is the file's path, and each field a dotted key in it: `conf.nova.pci.alias`.
 
     The file is made when it is absent, and removed with our last key if nothing else is in it.
-    `facts["commit"]` is the commit at which our keys came to be as they are.
+    `facts["commit"]` is the first commit at which we saw our keys with their current values.
     """
 
     name = "yaml-file"
@@ -37,7 +37,7 @@ class YamlFile(ResourceType["GitBranch"]):
     def write_all(
         self, session: Session["GitBranch"], edits: list[Edit]
     ) -> list[Observed | Exception | None]:
-        """One commit a request. An edit that can't be made fails alone."""
+        """Make one commit per request. An edit that can't be made doesn't fail the others."""
         results: dict[str, Observed | Exception | None] = {}
 
         def rewrite(edit: Edit, content: bytes | None) -> bytes | None:

@@ -25,12 +25,12 @@ class Git(TargetType["GitBranch"]):
 
     def check(self, target: Target, client: "GitBranch") -> None:
         client.fetch() if GitSpec.of(target).observe_only else client.check()
-        # The identity follows the branch, so that a copy which has fallen behind does not pass for it.
+        # Move the identity to the branch's head, so that a stale copy of the repository is rejected.
         if target.identity and (head := client.head_beside(target.identity)):
             Target.objects.filter(pk=target.pk, identity=target.identity).update(identity=head)
 
     def identity(self, client: "GitBranch") -> str:
-        """A recent commit. The first one would take all history to find, and every fork has it."""
+        """A recent commit. The root commit would need a full fetch to find, and every fork shares it."""
         return client.fetch(may_be_new=True).commit
 
     def recognises(self, client: "GitBranch", known: str) -> bool:

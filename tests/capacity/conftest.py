@@ -16,7 +16,7 @@ from tests.snapshots import build_once
 
 
 class Work(ResourceType):
-    """Waits while work runs on a machine, and tells when it has been seen idle."""
+    """Waits while work runs on a machine, and reports when it has been seen idle."""
 
     name, sort = "toy-idle", Sort.PROOF
 
@@ -74,14 +74,14 @@ class World:
         self.site, self.systems = site, systems
 
     def connect(self, name="toy", **spec):
-        """`self[name].add(...)` first."""
+        """Add the target's machines with `self[name].add(...)` before calling this."""
         self.site.make_live({"kind": "target", "name": name, "type": "toy", "offer": "all", **spec})
 
     def __getitem__(self, name):
         return self.systems.setdefault(name, Fleet())
 
     def settle(self):
-        """Do all that can be done now, without waiting for what is looked at later."""
+        """Run all work that is due now, without waiting for checks scheduled for later."""
         for _ in range(50):
             before = self._state()
             Resource.objects.exclude(status=Status.LIVE).update(due_at=timezone.now())

@@ -117,7 +117,7 @@ def test_nodes_go_from_slurm_to_kubernetes_to_openstack_and_back(site, kube, csm
         csm.confirm(csm.step("Drain"))
         assert "join k8s as m[1-2]" in csm.step("Re-provision 2 nodes")["instructions"]
         assert csm.hsm.members("tenantry-parked") == XNAMES
-        kube.cluster.add_nodes(WORKERS)  # the site's tooling at work: no confirmation is needed
+        kube.cluster.add_nodes(WORKERS)  # simulates re-provisioning; no confirmation is needed
         site.sync()
         csm.finish(request)
         seen_by("red")

@@ -55,7 +55,7 @@ def test_a_refusal_names_the_condition_that_ran_out(world, mixed):
         ({"count": 5, "needs": {"gpu_model": "H100"}}, "4 nodes on offer, with H100 GPUs, in service"),
         ({"count": 4, "needs": {"gpu_model": "H100"}, "placement": "pack"}, "No rack has more than 3"),
         ({"nodes": "c1", "needs": {"gpus": 1}}, "with at least 1 GPU, unlike c1"),
-        ({"count": 1, "include": "c[1-2]"}, "no place for c2"),
+        ({"count": 1, "include": "c[1-2]"}, "too small to include c2"),
         ({"count": 1, "include": "c1", "exclude": "c1"}, "Both included and excluded"),
         ({"nodes": "c1", "exclude": "c2"}, "goes with a count"),
     ]:

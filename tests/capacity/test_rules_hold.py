@@ -1,4 +1,4 @@
-"""Whatever is asked, approved and raced, and however the clock jumps, the rules of the design hold."""
+"""The design's invariants hold under random requests, approvals, races and clock jumps."""
 
 import copy
 from collections import Counter
@@ -92,7 +92,7 @@ class Story:
 
     def jump(self, days):
         self.today += days
-        self.clock_went_back |= days < 0  # then two spans that have both begun may meet
+        self.clock_went_back |= days < 0  # after that, two started spans may overlap
         self.clock.go_to(self.today)
         WorkerLock.objects.all().delete()  # no worker is running
 
@@ -128,7 +128,7 @@ class Story:
         self.site.approve(stuck.turn_back(list(ids[:1]), actor=self.admin))
 
     def check_targets(self, edit=None):
-        """Also before each write, so it holds between any two of them. That thread has no database."""
+        """Also checked before each write, from a thread that has no database access."""
         for number in range(1, 5):
             users = [user for system, name in self.machines(number) if (user := system.open_to(name))]
             assert len(users) < 2, f"machine {number} is open to {users}"
@@ -201,7 +201,7 @@ def test_the_rules_hold_whatever_happens(world, two_platforms, clock, stories):
         note(acts)
         story = Story(world, clock)
         clock.go_to(0)
-        (site_settings.HOME / "last-write").unlink(missing_ok=True)  # each story has a fresh database
+        (site_settings.HOME / "last-write").unlink(missing_ok=True)  # each run has a fresh database
         for system, state in zip(two_platforms, at_first, strict=True):
             vars(system).update(copy.deepcopy(state), on_write=story.check_targets)
         with transaction.atomic():
@@ -212,7 +212,7 @@ def test_the_rules_hold_whatever_happens(world, two_platforms, clock, stories):
 
 
 def test_twenty_approvals_racing_to_book_the_same_nodes_leave_one_winner(world, four, clock):
-    """Bookings are not held yet, so no index of the database could catch a second one."""
+    """Booked claims are outside the unique constraint, so the database can't catch a double booking."""
     spans = [{"starts": clock.day(1 + number), "ends": clock.day(30 + number)} for number in range(20)]
     requests = [world.site.file(pool(f"p{n}", count=3, **span)) for n, span in enumerate(spans)]
     world.site.user("approver")

@@ -18,9 +18,9 @@ from sync.drivers.http import json_reply, send
 from sync.drivers.parallel import Parallel
 
 TIMEOUT = 30.0
-WIDTH = 16  # of HSM's 70 connections to its database
-LABELS_A_CALL = 25  # each may have 255 characters, and a gateway takes an address of about 8,000
-MOST_NEW_MEMBERS = 65_535 // 3  # a new group is one SQL statement, with three parameters a member
+WIDTH = 16  # parallel calls; HSM has 70 connections to its database
+LABELS_A_CALL = 25  # a label has up to 255 characters, and gateways limit URLs to about 8,000
+MOST_NEW_MEMBERS = 65_535 // 3  # HSM inserts a group in one SQL statement, 3 parameters per member
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +77,7 @@ class Hsm:
         self.login = login_from(credentials, self.url, self.http) if credentials else None
 
     def check(self) -> None:
-        """Raise what is wrong with the address, the certificate, the login or our right to read."""
+        """Raise TargetError if the address, the certificate, the login or our read access is wrong."""
         self._list("/State/Components?type=Cabinet&stateonly=true", "Components")
         self._list("/Inventory/Hardware?type=Cabinet")
         self._list("/groups/labels")
@@ -122,7 +122,7 @@ class Hsm:
 
     @understood()
     def serials(self, xnames: Iterable[str] = ()) -> dict[str, str]:
-        """Of these nodes, or of all."""
+        """Serial numbers by xname, for these nodes or, if none are given, for all."""
         query = urlencode({"type": "Node", "id": list(xnames)}, doseq=True)
         return {
             each["ID"]: each.get("PopulatedFRU", {}).get("NodeFRUInfo", {}).get("SerialNumber", "")
@@ -131,7 +131,7 @@ class Hsm:
 
     @understood()
     def groups(self, labels: Sequence[str] = ()) -> dict[str, Group]:
-        """Those of these labels that exist, or all. HSM reads them one by one, so it is asked in parts."""
+        """The groups with these labels, or all groups. HSM reads them one by one, so ask in batches."""
         parts = [labels[start : start + LABELS_A_CALL] for start in range(0, len(labels), LABELS_A_CALL)]
         paths = [f"/groups?{urlencode({'group': part}, doseq=True)}" for part in parts] or ["/groups"]
         lists = self.parallel.map(self._list, paths)
@@ -173,7 +173,7 @@ class Hsm:
         )
 
     def _parts(self, *types: str) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
-        """Of each slot that is filled: its node, its record, and what the part says of itself."""
+        """For each populated slot: the node's xname, the inventory record and the part's FRU info."""
         for record in self._list(f"/Inventory/Hardware?type={'&type='.join(types)}"):
             if part := record.get("PopulatedFRU"):
                 xname = record["ID"] if record["Type"] == "Node" else record["ID"].rstrip("0123456789")[:-1]
@@ -190,7 +190,7 @@ class Hsm:
     def _call(self, method: str, path: str, body: object = None, expected: tuple[Cause, ...] = ()) -> Any:
         token = self.login.token() if self.login else None
         response = self._send(method, path, body, token)
-        # CSM's gateway answers 403 alike to a missing right, a token that is no longer good, and none.
+        # CSM's gateway answers 403 for a missing permission, an expired token and no token alike.
         if response.status in (401, 403) and self.login and token:
             self.login.forget(token)
             response = self._send(method, path, body, self.login.token())

@@ -50,7 +50,7 @@ def ask_keycloak(http: urllib3.PoolManager, url: str, client: str, secret: str) 
     response = send(http, "Keycloak", "POST", url, TIMEOUT, body=urlencode(form), headers=headers)
     if response.status in (400, 401, 403):
         raise TargetError(Cause.LOGIN, f"Keycloak refused the client {client} or its secret.")
-    if response.status == 404:  # it must not pass for HSM's word that a group is gone
+    if response.status == 404:  # not MISSING, which callers would read as a deleted HSM group
         raise TargetError(Cause.LOGIN, "Keycloak has no such realm or address. Check token_url.")
     body = json_reply(response, "Keycloak", detail="error_description")
     try:

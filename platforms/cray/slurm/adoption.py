@@ -1,4 +1,4 @@
-"""Specs under which SlurmClusters that exist already are right as they are."""
+"""Builds specs that adopt existing SlurmClusters without changing them."""
 
 from core.specs import Values
 from nodes.models import Pool

@@ -27,7 +27,7 @@ def _addresses(cluster: Cluster, in_use: list[str | None]) -> list[str]:
     numbers = Allotment.objects.filter(target=target, sort=Sort.ADDRESS).values_list("number", flat=True)
     taken = [range(number, number + 1) for number in numbers]
     for text in filter(None, [HsmSpec.of(target).slurm_excluded, *in_use]):
-        with suppress(ValueError):  # a stranger's field may hold anything
+        with suppress(ValueError):  # an unmanaged cluster's field may be malformed
             taken += ranges.parse_addresses(text)
     if given := ClusterSpec.of(cluster).addresses:
         if clashing := [one for one in given if any(int(IPv4Address(one)) in span for span in taken)]:

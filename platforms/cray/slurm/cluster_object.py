@@ -26,7 +26,7 @@ UNREAD = "sssd.sssdConf"
 
 
 def settings_in(spec: Object) -> Values:
-    """The fields of someone's SlurmCluster that we know, and can keep. The others stay as they are."""
+    """The known, valid fields of an existing SlurmCluster. Its other fields are left unmanaged."""
     flat = values.flattened(spec)
     kept = {path: str(flat[path]) for path in IDENTITY if path in flat}
     for path in values.CHECKS:
@@ -104,7 +104,7 @@ class ClusterObject(ObjectType):
         super().write(session, edit)
 
     def create(self, session: Session[Client], resource: Resource, document: Object) -> Object:
-        """Someone may have made a cluster by hand since the survey that the addresses were chosen by."""
+        """Recheck for clashes: someone may have made a cluster by hand since the addresses were chosen."""
         ours = values.flattened(document["spec"])
         for other in session.client.each(CLUSTERS):
             if key_of(other) != resource.key and (

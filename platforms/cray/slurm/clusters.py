@@ -1,4 +1,4 @@
-"""The slurm-cluster kind: what may be asked for, and what the plan says of it."""
+"""The slurm-cluster kind: validation and plan notes."""
 
 from collections.abc import Iterator
 
@@ -40,7 +40,7 @@ class ClusterKind(RecordKind[Cluster]):
     def put(self, changes: list[Change[Cluster]], draft: Draft) -> None:
         for change in changes:
             _pin_profile(change.before, change.after or {})
-        # Those that bring their addresses go first, or the others might be given the same.
+        # Clusters with explicit addresses go first, so that those are not allotted to the others.
         super().put(sorted(changes, key=lambda change: "addresses" not in (change.after or {})), draft)
 
     def columns(self, change: Change[Cluster]) -> Values:
@@ -49,7 +49,7 @@ class ClusterKind(RecordKind[Cluster]):
             return {}
         pool = Pool.objects.get(tenant=change.tenant, name=spec.pool)
         _check_pool(pool)
-        # An adopted cluster has its own settings, and no others.
+        # A cluster adopted without a profile keeps its own settings, and gets no defaults.
         base = {} if spec.adopt and not spec.profile else _base(spec, pool)
         return {"pool": pool, "base": base, "first_turn": wants.turnover(pool)}
 
@@ -71,7 +71,7 @@ class ClusterKind(RecordKind[Cluster]):
         return wants.render(cluster)
 
     def let_go(self, cluster: Cluster) -> None:
-        """From now on it is a stranger's, with its addresses and its jobs, without waiting for a survey."""
+        """List the cluster as unmanaged now, so its addresses and jobs are protected before any survey."""
         target = cluster.pool.target
         strangers = target.fact("slurm-clusters", {}) | {wants.key(cluster): wants.fields(cluster)}
         target.facts.update_or_create(name="slurm-clusters", defaults={"value": strangers})
@@ -137,7 +137,7 @@ def _check_settings(change: Change[Cluster], draft: Draft) -> None:
     if problems := values.overdrawn(cluster.settings):
         raise Invalid({"settings": problems})
     if "slurmctld.image" not in cluster.settings:
-        raise Invalid({"profile": ["Nothing says which slurmctld.image to run. Pick a profile."]})
+        raise Invalid({"profile": ["No slurmctld.image is set. Pick a profile."]})
 
 
 def _start(change: Change[Cluster], draft: Draft) -> None:

@@ -19,7 +19,7 @@ def in_slurm(namespace: str, name: str, command: str) -> str:
 
 
 def drain(namespace: str, name: str, nodes: Collection[str] | None) -> list[str]:
-    """None stands for all of the cluster's nodes."""
+    """Commands to drain these nodes, or all of the cluster's if `nodes` is None."""
     listed = "ALL" if nodes is None else quote(hostlist.fold(nodes))
     return [
         in_slurm(namespace, name, f"scontrol update NodeName={listed} State=DRAIN Reason=returned"),

@@ -1,4 +1,4 @@
-"""The short way to a Slurm cluster: a name and two numbers."""
+"""The quick form for a Slurm cluster: a name, and the numbers of compute and login nodes."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from tenants import access
 from tenants.models import Tenant
 
 POOL = "hpc"
-# The form's field for each field of the three specs that it stands for.
+# Maps the fields of the tenant, pool and cluster specs to this form's fields.
 FIELDS = {
     "name": "name",
     "tenant": "name",
@@ -34,7 +34,7 @@ def systems() -> list[str]:
 
 class QuickForm(forms.Form):
     name = forms.CharField(
-        max_length=30, help_text="Your team's. If there is no such tenant yet, you ask for that too."
+        max_length=30, help_text="Your team's name. If that tenant doesn't exist, it is requested too."
     )
     compute = forms.IntegerField(label="Compute nodes", min_value=1)
     login = forms.IntegerField(label="Login nodes", min_value=0, initial=1)
@@ -71,7 +71,7 @@ def specs_for(user: User, given: Values) -> list[Values]:
 
 
 def at_fields(error: Invalid) -> Invalid:
-    """A refusal of the specs, as one of the form's fields."""
+    """Move a validation error from the generated specs to the matching form field."""
     detail: Any = error.detail
     changes = detail.get("changes") if isinstance(detail, dict) else None
     if not isinstance(changes, dict):

@@ -17,7 +17,7 @@ from sync.models import Target
 
 
 class Revision(models.Model):
-    """A profile's settings as they once were. Clusters name the revision that they were approved with."""
+    """One version of a profile's settings. Clusters name the revision that they were approved with."""
 
     profile = models.ForeignKey(Record, models.CASCADE, related_name="revisions")
     number = models.PositiveIntegerField()
@@ -61,7 +61,7 @@ class Cluster(Record):
 
     @property
     def addresses(self) -> list[str]:
-        """Of the controller, its backup, the database daemon and its backup."""
+        """The addresses of the controller, its backup, the database daemon and its backup."""
         return Allotment.objects.filter(cluster=self).addresses()[self.pk]
 
     @property

@@ -1,4 +1,4 @@
-"""Named settings that admins keep and clusters pick."""
+"""Slurm profiles: named sets of settings, which admins maintain and clusters use."""
 
 from django.db.models import Max
 

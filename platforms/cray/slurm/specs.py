@@ -74,19 +74,19 @@ class ClusterSpec(Spec):
     profile = Reference("slurm-profile", required=False, help_text="Images, storage and other settings.")
     revision = OptionalNumber(
         min_value=1,
-        help_text="Of the profile. A new cluster gets the latest, and keeps it.",
+        help_text="The profile's revision. A new cluster gets the latest, and keeps it.",
         style=ADVANCED,
     )
     settings = Settings(
-        help_text="Overrides, of what the profile allows, such as pxc.data.storage.", style=ADVANCED
+        help_text="Overrides that the profile allows, such as pxc.data.storage.", style=ADVANCED
     )
     addresses = ListOf(
         Address(protocol="IPv4"),
         required=False,
-        help_text="To choose them: slurmctld, its backup, slurmdbd, its backup.",
+        help_text="Fixed addresses for slurmctld, its backup, slurmdbd, its backup.",
         style=ADVANCED,
     )
-    vnis = Ranges(ranges.parse_vnis, label="VNIs", help_text="To choose the block.", style=ADVANCED)
+    vnis = Ranges(ranges.parse_vnis, label="VNIs", help_text="A fixed block of VNIs.", style=ADVANCED)
     set_up_by_hand = Flag(
         required=False, help_text="Commit no Ansible variables, and list no first steps.", style=ADVANCED
     )

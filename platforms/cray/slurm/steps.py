@@ -1,4 +1,4 @@
-"""What is left to a person."""
+"""The manual steps for setting up, resizing and removing a Slurm cluster."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -42,7 +42,7 @@ class Steps:
             )
 
     def configure(self, after: Refs) -> Iterator[Want]:
-        """What the release's operator leaves undone."""
+        """Steps for the configuration that this CSM release's operator does not do."""
         if self.cluster.release.uses_uss:
             edit = f"kubectl edit configmap -n {self.namespace} {self.name}-slurm-conf"
             yield self._step(

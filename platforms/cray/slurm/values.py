@@ -64,7 +64,7 @@ def flag(value: object) -> bool:
 
 
 def access_modes(value: object) -> list[str]:
-    modes = re.findall(r"\w+", str(value))  # a list, or one that a form has made text of
+    modes = re.findall(r"\w+", str(value))  # a list, or a list that a form turned into text
     if not modes or not set(modes).issubset(ACCESS_MODES):
         raise ValueError(f"Give one or more of {', '.join(ACCESS_MODES)}.")
     return modes
@@ -133,7 +133,7 @@ def covers(prefixes: list[str], path: str) -> bool:
 
 
 def cleaned(path: str, value: object) -> Any:
-    """The value as the operator takes it: forms and files give every one as text. None leaves it out."""
+    """Convert a value, often text from a form or file, to the operator's type. None omits the setting."""
     if path not in CHECKS:
         hints = [f" Did you mean {near}?" for near in get_close_matches(path, CHECKS, 1)]
         raise ValueError(f"There is no such setting.{''.join(hints)}")
@@ -143,7 +143,7 @@ def cleaned(path: str, value: object) -> Any:
 
 
 def overdrawn(values: Values) -> list[str]:
-    """A sentence for each request that is above its limit, for which Kubernetes would refuse the pod."""
+    """An error for each resource request above its limit, since Kubernetes would refuse the pod."""
     return [
         f"{path}: {value} is more than the limit of {limit}."
         for path, value in values.items()

@@ -66,7 +66,7 @@ def commit(cluster: Cluster) -> str:
 
 
 def may_have_jobs(cluster: Cluster) -> bool:
-    """From when its SlurmCluster is first sent until a removal's drain is confirmed."""
+    """True from the first write of its SlurmCluster until the final drain is confirmed."""
     sent = any(resource.before is not None for resource in tenants.wanted_by(cluster, ClusterObject.name))
     return sent and FINAL_DRAIN not in confirmed(cluster)
 
@@ -96,7 +96,7 @@ def render(cluster: Cluster) -> Iterator[Want]:
         ]
     yield from files
     if cluster.removed:
-        # Removal runs against the order of `after`: the SlurmCluster, then its variables, then the Tenant.
+        # Removal reverses the order of `after`: the SlurmCluster, then its variables, then the Tenant.
         slurm.after = [*deployed, *(file.ref for file in files)]
         yield Steps(cluster).final_drain()
     elif cluster.is_set_up_here:
@@ -138,7 +138,7 @@ def stranger_on(pool: Pool) -> str:
 
 
 def after_resize(pool: Pool) -> Iterator[Want]:
-    """A resize does not reach Slurm by itself."""
+    """The step to reconfigure Slurm, which does not notice a resize by itself."""
     if pool.removed or not (cluster := cluster_on(pool)) or cluster.removed:
         return
     if (turn := turnover(pool)) != cluster.first_turn and not Members(pool).releasing:

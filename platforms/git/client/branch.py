@@ -18,7 +18,7 @@ from sync.drivers.errors import Cause, TargetError
 ATTEMPTS = 5
 REGULAR_FILE = stat.S_IFREG | 0o644
 
-Edit = Callable[[bytes | None], bytes | None]  # from a file's content to its new one; None is no file
+Edit = Callable[[bytes | None], bytes | None]  # maps old content to new; None means no file
 
 
 class Snapshot:
@@ -77,7 +77,7 @@ class Snapshot:
 
 
 class _Offer(ObjectStoreGraphWalker):
-    """Tells a server of one commit."""
+    """Advertises one commit to the server, and records whether the server has it too."""
 
     def __init__(self, commit: str) -> None:
         super().__init__([ObjectID(commit.encode())], lambda commit: [])
@@ -97,7 +97,7 @@ class GitBranch:
         self.url, self.branch, self.access = url, branch, access or Access()
         self.author = f"Tenantry <{email or 'tenantry@localhost'}>"
         self._last = Snapshot(MemoryRepo(), None)
-        self._related = "", b""  # the last two commits that the server was seen to have at once
+        self._related = "", b""  # the last (commit, head) pair that `head_beside` confirmed
 
     def check(self) -> None:
         """Prove that we can read the branch and may start a push, without changing anything."""
@@ -105,7 +105,7 @@ class GitBranch:
         self._send(snapshot, lambda refs: {})
 
     def fetch(self, *, may_be_new: bool = False) -> Snapshot:
-        """Unless the repository `may_be_new`, one that had commits and now lists none is not believed."""
+        """Fetch the head. Unless `may_be_new`, fail if a repository that had commits now lists none."""
         last, objects = self._last, MemoryRepo()
 
         def wanted(refs: Mapping[Ref, ObjectID], depth: int | None = None) -> list[ObjectID]:
@@ -127,7 +127,7 @@ class GitBranch:
     def head_beside(self, commit: str) -> str:
         """The branch's newest commit if the repository also has `commit`, on any branch or none. Else "".
 
-        We fetch no history to look in. But a server that is told what we have says whether it has it too.
+        We have no history to search, so we send `commit` as a "have" and see if the server acknowledges it.
         """
         head = self.fetch().head
         if head and commit != head.decode() and (commit, head) != self._related:
@@ -153,14 +153,14 @@ class GitBranch:
             if refusal is None:
                 self._last = edited
                 return edited
-            # Servers word a lost race in many ways. Only the branch itself tells it from a refusal.
+            # Servers report a lost race in many ways, so check whether the branch has moved.
             tried, base = base, self.fetch()
             if base.head == tried.head:
                 raise TargetError(Cause.RIGHTS, f"{self.url} refused the push to {self.branch}: {refusal}")
         raise TargetError(Cause.CONFLICT, f"Others moved {self.branch} {ATTEMPTS} times while we committed.")
 
     def _push(self, base: Snapshot, edited: Snapshot) -> str | None:
-        """None if it was taken, else why not."""
+        """Returns None if the push was accepted, or else the reason."""
         moved = False
 
         def fast_forward(refs: dict[Ref, ObjectID]) -> dict[Ref, ObjectID]:
@@ -172,17 +172,17 @@ class GitBranch:
         return "the branch moved" if moved else refusal
 
     def _send(self, snapshot: Snapshot, update: Callable[[Any], dict[Ref, ObjectID]]) -> str | None:
-        said: list[bytes] = []
+        output: list[bytes] = []
         with exchange(self.url, self.remote, self.access) as client:
             self._refuse_checked_out_branch()
             pack: Any = snapshot.objects.generate_pack_data
-            result = client.send_pack(self.remote.path.encode(), update, pack, progress=said.append)
-        unsaid = None if self.remote.transport == "local" else "it gave no verdict"
-        refusal = (result.ref_status or {}).get(self.ref, unsaid)
-        return refusal and " ".join([refusal, *b"".join(said).decode(errors="replace").split()])[:400]
+            result = client.send_pack(self.remote.path.encode(), update, pack, progress=output.append)
+        default_refusal = None if self.remote.transport == "local" else "it gave no verdict"
+        refusal = (result.ref_status or {}).get(self.ref, default_refusal)
+        return refusal and " ".join([refusal, *b"".join(output).decode(errors="replace").split()])[:400]
 
     def _refuse_checked_out_branch(self) -> None:
-        """A server does this itself. Moving the branch would make its work tree seem to undo our commit."""
+        """Refuse as a Git server would: the work tree would appear to revert our commit."""
         if self.remote.transport == "local":
             with Repo(self.remote.path) as repository:
                 if not repository.bare and self.ref in repository.refs.follow(HEADREF)[0]:

@@ -20,7 +20,7 @@ from platforms.git.client.names import Remote
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.http import CAUSES, reaching, read_until, retry_after
 
-LONGEST_CALL = 3  # times the timeout, however steadily the answer drips
+LONGEST_CALL = 3  # the limit on a whole call, in timeouts, even if data keeps arriving
 # ssh and the Git server behind it report a failure only as text.
 SSH_FAILURES = {
     "host key verification failed": Cause.CERTIFICATE,
@@ -94,7 +94,7 @@ def _translated(url: str) -> Iterator[None]:
 
 
 class _Pool(urllib3.PoolManager):
-    """Fails before dulwich can flatten the cause into a protocol error."""
+    """Raises TargetError itself, before dulwich can turn the cause into a generic protocol error."""
 
     def urlopen(self, method: str, url: str, redirect: bool = True, **options: object) -> Any:  # type: ignore[override]
         server = urlsplit(url).netloc

@@ -207,7 +207,7 @@ def test_a_private_ca_needs_its_bundle(gateway, tmp_path):
 
 @pytest.fixture
 def keycloak(gateway):
-    """The tokens issued so far. Only the newest opens HSM."""
+    """The tokens issued so far. HSM accepts only the newest."""
     issued = []
 
     def reply(call):

@@ -17,7 +17,7 @@ def in_order(value, key=None):
 
 
 def renamed(recording):
-    """The same story about other nodes and groups, which a table of answers could not tell."""
+    """The same calls with other nodes and groups, so that canned answers could not pass."""
     return re.sub(r"(?i)(x)1000", r"\g<1>1234", recording).replace("blue", "teal").replace("EPYC", "Other")
 
 

@@ -23,7 +23,7 @@ def assert_only_marks(request):
 
 @pytest.fixture
 def by_hand(site, bare_csm, procedure):
-    """The procedure, followed with kubectl, with a few things of the site's own."""
+    """HPE's procedure, carried out with kubectl, plus a few site-specific changes."""
     csm = bare_csm
     tenant, cluster = yamlio.load_all(procedure.both.replace("vcluster", csm.prefix))
     tenant["spec"]["childnamespaces"].reverse()
