@@ -55,7 +55,7 @@ def lacks_policy(target: Target) -> bool:
 
 
 def render(target: Target) -> Iterator[Want]:
-    """It comes with the first namespace, and stays: namespaces outlive their pools."""
+    """The policy is created with the first namespace and kept, as namespaces outlive their pools."""
     if not is_guarded(target):
         return
     everywhere = ClusterSpec.of(target).admission_policy == "cluster"
@@ -78,7 +78,7 @@ def _has_namespaces(target: Target) -> bool:
 
 class StartedBookings(EngineHooks):
     def follow_up(self) -> None:
-        """A booking's namespaces come with no request that could bring the policy too."""
+        """Render missing policies: a booking starts without a request, so no plan has added one."""
         unproven = Resource.objects.filter(status=Status.WAITING, type=Confined.name).values("target")
         rendering.render(
             [target.pk for target in Target.objects.filter(pk__in=unproven) if lacks_policy(target)]
@@ -98,7 +98,7 @@ def confinement_of(wanted: Fields) -> Confinement:
 
 
 def passed(record: Record) -> set[str]:
-    """The record's namespaces that have ever been proven fit for use."""
+    """The record's namespaces that have passed the confinement proof at least once."""
     proofs = Resource.objects.filter(contributions__record=record, type=Confined.name, facts__passed=True)
     return set(proofs.values_list("key", flat=True))
 
@@ -114,7 +114,7 @@ class Confined(ResourceType[Client]):
         self.proven_at: dict[str, float] = {}
 
     def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
-        # A proof takes seven calls, so those that hold are renewed in turn.
+        # A proof takes seven API calls, so each pass repeats only the oldest of those that passed.
         holding = sorted((r for r in resources if r.status == Status.LIVE), key=self._age, reverse=True)
         stale = [resource for resource in holding[:RENEWALS_A_PASS] if self._age(resource) > FRESH_FOR]
         found = {resource.key: Observed(facts=resource.facts) for resource in holding}
@@ -132,11 +132,10 @@ class Confined(ResourceType[Client]):
         self.proven_at[resource.ref] = time.monotonic()
         was_live = resource.status == Status.LIVE
         if proof.verdict is Verdict.NOT_ENFORCED:
-            fit = (
-                proof.selected and not wanted["guarded"]
-            )  # the most that a cluster without the policy can do
+            # Without the policy, the best a cluster can do is keep ordinary pods in the pool.
+            fit = proof.selected and not wanted["guarded"]
         else:
-            fit = proof.verdict is not Verdict.UNKNOWN or was_live  # a full quota is no fault
+            fit = proof.verdict is not Verdict.UNKNOWN or was_live  # e.g. the quota is full
         facts = proof._asdict() | {"plugins": list(proof.plugins)}
         seen = Observed(facts=facts | {"passed": fit or (resource.facts or {}).get("passed", False)})
         if fit:

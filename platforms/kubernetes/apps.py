@@ -3,7 +3,7 @@ from django.apps import AppConfig
 
 class KubernetesConfig(AppConfig):
     name = "platforms.kubernetes"
-    label = "kubernetes"  # it names the tables and migrations that sites have stored
+    label = "kubernetes"  # existing tables and migrations use this label
 
     def ready(self) -> None:
         from approvals.importing import importers

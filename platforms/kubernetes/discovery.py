@@ -33,7 +33,7 @@ def survey_soon(target: Target, delay: timedelta = SOON) -> None:
 
 
 def close_if_parked(target: Target, name: str) -> None:
-    """A Node that registers while it serves another platform, or is on its way, can't wait for a survey."""
+    """Taint a parked Node as soon as it registers. By the next survey, pods could be running on it."""
     if (awaited := target.sightings.filter(name=name, parked=True).exclude(missing_since=None)).exists():
         with Site.lock():
             awaited.update(missing_since=None, healthy=False)  # the survey says whether it is up
@@ -58,7 +58,7 @@ def discover(target: Target, client: Client) -> tuple[list[Seen], Values]:
 
 
 def _openshift_version(client: Client) -> str:
-    """During an upgrade it is still the old one, whose operators may refuse newer fields."""
+    """The last completed version: during an upgrade, the old operators may still reject newer fields."""
     status = (client.find(CLUSTER_VERSION) or {}).get("status", {})
     completed = [entry for entry in status.get("history") or () if entry.get("state") == "Completed"]
     return str((completed or [status.get("desired", {})])[0].get("version", ""))

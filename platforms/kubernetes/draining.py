@@ -34,12 +34,12 @@ class Whose(StrEnum):
 
 @dataclass
 class Occupants:
-    """Which pods are meant."""
+    """Selects pods by node, owner and namespace."""
 
     nodes: Collection[str]
     whose: Whose
     tenant_id: int | None = None
-    namespaces: list[str] = field(default_factory=list)  # if any are given, only theirs
+    namespaces: list[str] = field(default_factory=list)  # empty means any namespace
 
     @classmethod
     def of(cls, wanted: Fields) -> Self:
@@ -61,7 +61,7 @@ class Occupants:
     def want(
         self, type: type["NodesDrained"], target_id: int, key: str, node_ids: Collection[int] = ()
     ) -> Want:
-        """It is looked at only once the Nodes are written, so that no pod can arrive afterwards."""
+        """A want that runs after the Nodes are updated, so that no new pod can arrive after the check."""
         fields: Fields = {
             "nodes": hostlist.fold(self.nodes),
             "pods of": self.whose,
@@ -74,14 +74,14 @@ class Occupants:
 
 @dataclass
 class Finding:
-    """What a vacancy last found. Nodes that it has not looked at are in neither set."""
+    """The last result of a drain check. Nodes that it has not checked are in neither set."""
 
     busy: set[str] = field(default_factory=set)
     idle: set[str] = field(default_factory=set)
 
 
 def findings(record: Record) -> dict[str, Finding]:
-    """By key."""
+    """The results of the record's drain checks and evictions, by resource key."""
     own = Resource.objects.filter(contributions__record=record, type__in=(NodesDrained.name, Evicting.name))
     return {
         key: Finding(*(set(hostlist.expand(facts[state])) for state in ("busy", "idle")))
@@ -99,7 +99,7 @@ class NodesDrained(ResourceType[Client]):
     def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         surveyed = Workloads(session.target)
         meant = {r.key: Occupants.of(r.wanted) for r in resources if r.wanted}
-        # Listing pods is dear, so nodes that were vacant are looked at again only if a survey gives cause.
+        # Listing pods is expensive, so empty nodes are checked again only if a survey saw pods on them.
         vacant = {r.key for r in resources if r.wanted and self._stays_vacant(r, meant[r.key], surveyed)}
         nodes = {node for key in meant.keys() - vacant for node in meant[key].nodes}
         pods = list(workloads.pods(session.client, nodes=nodes))
@@ -111,7 +111,7 @@ class NodesDrained(ResourceType[Client]):
                 there = [] if resource.key in vacant else occupants.among(pods, namespaces)
                 found[resource.key] = self._observed(resource.wanted, occupants, there)
                 if there and found[resource.key].facts != resource.facts:
-                    survey_soon(session.target)  # which names them to approvers
+                    survey_soon(session.target)  # approvers get the pods' names from the survey
         return found
 
     def _stays_vacant(self, resource: Resource, occupants: Occupants, surveyed: Workloads) -> bool:
@@ -137,7 +137,7 @@ class Evicting(NodesDrained):
     goal = {TO_EVICT: None}
 
     def _stays_vacant(self, resource: Resource, occupants: Occupants, surveyed: Workloads) -> bool:
-        return resource.status == Status.LIVE  # the approval is spent
+        return resource.status == Status.LIVE  # an approval covers one round of evictions
 
     def _observed(self, wanted: Fields, occupants: Occupants, pods: list[Pod]) -> Observed:
         seen = super()._observed(wanted, occupants, pods)

@@ -1,6 +1,6 @@
 """Single fields of a Kubernetes object, by name.
 
-spec.nodePlacement.nodeSelector       all that is at a path
+spec.nodePlacement.nodeSelector       everything under a path
 metadata.labels[example.org/rack]     one key of a map
 spec.taints[example.org/x:NoSchedule] one taint's value; likewise one whole toleration
 """
@@ -58,7 +58,7 @@ def _put(parent: Object, steps: tuple[str, ...], value: Any) -> None:
 
 
 def merge_patch(old: Object, new: Object) -> Object:
-    """The JSON merge patch that turns one into the other. It names the keys that go, or they would stay."""
+    """The JSON merge patch from `old` to `new`. Removed keys are set to None."""
     patch: Object = dict.fromkeys(old.keys() - new.keys())
     for key, value in new.items():
         if value != old.get(key):
@@ -68,7 +68,7 @@ def merge_patch(old: Object, new: Object) -> Object:
 
 
 def contains(found: object, wanted: object) -> bool:
-    """Equality that overlooks keys which the server has filled in."""
+    """Like ==, but ignores extra keys in `found`, such as the server's defaults."""
     if isinstance(wanted, dict) and isinstance(found, dict):
         return all(contains(found.get(key), value) for key, value in wanted.items())
     if isinstance(wanted, list) and isinstance(found, list):

@@ -1,4 +1,4 @@
-"""Ansible inventories, Stakater Tenants and namespaces that are confined already, as specs."""
+"""Turns Ansible inventories, Stakater Tenants and already confined namespaces into specs."""
 
 import re
 from collections import defaultdict
@@ -22,7 +22,7 @@ def _stored(kind: str, key: str) -> Values:
 
 
 def read_inventory(data: bytes, target: Target | None, options: dict[str, str]) -> importing.Imported:
-    """A host that the file lists gets exactly its labels. One that it leaves out keeps what it has."""
+    """Listed hosts get exactly the file's labels. Other hosts keep theirs."""
     assert target is not None
     name = f"inventory-{target.name}"
     before = _stored(labels.KIND, name).get("hosts", {})
@@ -40,7 +40,7 @@ class StakaterReader(manifests.ManifestReader):
         target = importing.sole_target(("kubernetes",), target.name if target else "")
         existing, specs = Workloads(target).namespaces, []
         for document in objects:
-            if document.get("kind") == "Quota":  # it stays the operator's, and the Tenant names it
+            if document.get("kind") == "Quota":  # not imported: the Tenant refers to it by name
                 continue
             tenant = stakater.read(document)
             adopt = not existing.keys().isdisjoint(tenant.namespaces)
@@ -54,7 +54,7 @@ class StakaterReader(manifests.ManifestReader):
 
 
 def _specs(tenant: stakater.Manifest, target: Target, *, adopt: bool) -> list[Values]:
-    """A pool for each selector, which like the annotation keeps nobody else out. The rest are shared."""
+    """One pool per node selector, non-exclusive like the annotation. Other namespaces become shared."""
     members = _stored("tenant", tenant.name).get("members", {}) | tenant.users
     specs: list[Values] = [{"kind": "tenant", "name": tenant.name, "members": members}]
     base: Values = {"tenant": tenant.name, "target": target.name}
@@ -90,7 +90,7 @@ def _listing(tenant: str, namespaces: dict[str, stakater.Metadata]) -> Values:
 
 
 def adoptable(target: Target) -> dict[str, list[Values]]:
-    """Namespaces that someone confined by hand. Their tenant is Stakater's, or their name's first word."""
+    """Namespaces confined by hand. The tenant comes from Stakater's label, or else the name's prefix."""
     tenants: dict[str, dict[str, stakater.Metadata]] = defaultdict(dict)
     for name, found in sorted(Workloads(target).namespaces.items()):
         if "selector" in found and "tenant_id" not in found and not RESERVED.search(name):

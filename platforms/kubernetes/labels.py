@@ -85,7 +85,7 @@ def on(target: Target) -> list[Record]:
 
 
 def managed(target: Target) -> dict[str, dict[str, str]]:
-    """By Node, the labels that these records set."""
+    """The labels that the target's node-labels records set, by Node name."""
     hosts: dict[str, dict[str, str]] = {}
     for record in on(target):
         for node in nodes_of(LabelsSpec.of(record), target):
@@ -109,7 +109,8 @@ class NodeLabels(RecordKind[Record]):
     def review(self, changes: list[Change[Record]], draft: Draft) -> None:
         for change in changes:
             target = cluster_of(change.record)
-            draft.touch(target.used_by.filter(kind="placement").values_list("pk", flat=True))  # they tolerate
+            # Placements tolerate these taints, so they need rendering again.
+            draft.touch(target.used_by.filter(kind="placement").values_list("pk", flat=True))
             if change.after:
                 with change.blamed():
                     _review(change, LabelsSpec.of(change.after), target, draft)

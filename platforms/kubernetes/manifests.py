@@ -16,7 +16,7 @@ class ManifestReader:
     groups: tuple[str, ...]  # the API groups that it reads; "" is for documents that have no apiVersion
 
     def read_objects(self, objects: list[Object], target: Target | None) -> list[Values]:
-        """Gets the file's objects of its groups, with scalars as text, and the target if one was named."""
+        """Turn the file's objects of `groups` into specs. Scalars are text; `target` may be None."""
         raise NotImplementedError
 
 

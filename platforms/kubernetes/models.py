@@ -4,7 +4,7 @@ from nodes.models import Pool
 
 
 class Eviction(models.Model):
-    """What an approver has agreed to in a plan: that these namespaces' pods leave these claims' nodes."""
+    """An approved eviction: pods of these namespaces may be evicted from these claims' nodes."""
 
     pool = models.OneToOneField(Pool, models.CASCADE, related_name="eviction")
     claims = models.JSONField()

@@ -1,4 +1,4 @@
-"""A tenant's namespaces: what is asked for, who may have which name, and the objects that each becomes."""
+"""Tenants' namespaces: checking their names, and rendering them as Kubernetes objects."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ class Space:
     """One namespace, as a record asks for it."""
 
     name: str
-    field: str  # of the spec, that names it
+    field: str  # the spec field that names it, for errors
     labels: Labels
     annotations: Labels
     quota: Labels
@@ -44,7 +44,7 @@ class Namespace(ObjectType):
 
     def observe(self, resource: Resource, document: Object) -> Observed:
         seen, holder = super().observe(resource, document), f"label:{policy.TENANT_ID}"
-        # One that we left behind holds a tenant's data, so it is no other tenant's to take.
+        # A namespace kept after removal still has a tenant's data, so another tenant can't take it over.
         if resource.wanted and resource.before is None and seen.fields[holder] != resource.wanted[holder]:
             seen.owner = None
         return seen
@@ -56,7 +56,7 @@ class Namespace(ObjectType):
 class Quota(ObjectType):
     name = kind = "ResourceQuota"
     api_version, plural = "v1", "resourcequotas"
-    sort = Sort.KEPT  # like its namespace, in which workloads may go on
+    sort = Sort.KEPT  # kept like its namespace, where workloads may still run
 
     def same(self, name: str, wanted: Given, found: Given) -> bool:
         """The server writes 1024Mi as 1Gi."""
@@ -111,9 +111,9 @@ class _Renderer:
         self.quotas = set(quotas.values_list("key", flat=True))
 
     def wants(self, space: Space) -> Iterator[Want]:
-        """Nobody gets in before the namespace is proven confined and has its quota.
+        """Grant access only after the namespace is proven confined and has its quota.
 
-        That holds for the first time only: later, taking someone's access away must not wait for either.
+        This applies only the first time: later, revoking access must not wait for either.
         """
         namespace = self._namespace(space)
         proof = self._want(admission.Confined.name, space.name, self.to_prove, [namespace.ref, self.policy])
@@ -136,14 +136,14 @@ class _Renderer:
         )
 
     def _namespace(self, space: Space) -> Want:
-        # A privileged pod owns its node, and reaches on from there.
+        # Set a Pod Security level: a privileged pod could take over its node and escape the pool.
         level = ClusterSpec.of(self.target).pod_security
         labels = {**({} if level == "privileged" else {POD_SECURITY: level}), **space.labels, **self.labels}
         annotations = {**space.annotations, **self.annotations}
         if self.by_operator:
             fields = operator.namespace_field(space.name, labels, annotations)
             fields |= operator.tenant_fields(self.record, self.target, self.subject_kind, self.people)
-            first = [] if self.passed else [self.policy]  # the operator lets people in at once
+            first = [] if self.passed else [self.policy]  # the operator grants access at once
             return self._want(operator.Tenant.name, self.labels[policy.TENANT], fields, first)
         fields = {f"label:{key}": value for key, value in labels.items()}
         fields |= {f"annotation:{key}": value for key, value in annotations.items()}

@@ -1,4 +1,4 @@
-"""How any Kubernetes object is read and written. A new sort needs only its API version, kind and plural."""
+"""Reads and writes any Kubernetes object. A new type needs only its API version, kind and plural."""
 
 from copy import deepcopy
 
@@ -14,7 +14,7 @@ from sync.models import Resource
 from sync.types import Edit, Observed, ResourceType, Session
 
 MARK = "tenantry.io/installation"
-FEW_NAMES = 8  # up to here, asking by name is cheaper than listing everything
+FEW_NAMES = 8  # up to this many, fetching by name is cheaper than listing everything
 ATTEMPTS = 4
 
 
@@ -103,7 +103,7 @@ class ObjectType(ResourceType[Client]):
         return session.client.create(self.path(session, resource, named=False), document)
 
     def _update(self, session: Session[Client], edit: Edit, seen: Observed) -> Object:
-        """A list is written whole, so the write holds only against the version that it was made from."""
+        """Patch against the resourceVersion that was read, because a merge patch replaces whole lists."""
         path, current, attempts = self.path(session, edit.resource), seen.raw, ATTEMPTS
         while True:
             patch = fields.merge_patch(current, self._marked(orjson.loads(orjson.dumps(current)), edit))
@@ -115,8 +115,8 @@ class ObjectType(ResourceType[Client]):
                     raise
                 current = session.client.get(path)
                 fresh = self.observe(edit.resource, current)
-                # A heartbeat, or another's field, is no reason to go back to the engine. One of ours is.
-                if _stake(fresh, edit) != _stake(seen, edit):
+                # Retry if only unrelated fields changed. If ours did, the engine must compare again.
+                if _relevant_state(fresh, edit) != _relevant_state(seen, edit):
                     raise
 
     def _marked(self, document: Object, edit: Edit) -> Object:
@@ -136,5 +136,5 @@ class ObjectType(ResourceType[Client]):
         return document
 
 
-def _stake(seen: Observed, edit: Edit) -> tuple[object, ...]:
+def _relevant_state(seen: Observed, edit: Edit) -> tuple[object, ...]:
     return seen.remote_id, seen.owner, [seen.fields.get(name) for name in edit.changes]

@@ -39,7 +39,7 @@ class Tenant(ObjectType):
     api_version, kind, plural = stakater.API_VERSION, "Tenant", "tenants"
 
     def same(self, name: str, wanted: Given, found: Given) -> bool:
-        """A namespace stays listed when its pool goes: that keeps it, and keeps it confined."""
+        """A namespace stays in the Tenant after its pool is removed, so it is kept and stays confined."""
         return wanted == found or (wanted is None and name.startswith(NAMESPACE))
 
     def extract(self, document: Object, names: set[str]) -> Fields:

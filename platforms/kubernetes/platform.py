@@ -126,7 +126,7 @@ class Kubernetes(Platform[Client]):
                 change, f"On the nodes that go back: {count}, left running until another pool needs them."
             )
         if resize.dropped:
-            discovery.survey_soon(pool.target, timedelta())  # for the plan of whoever gets them next
+            discovery.survey_soon(pool.target, timedelta())  # so the next plan sees what runs there
         if change.remove:
             return
         nodes = [*resize.kept, *resize.added]
@@ -142,7 +142,7 @@ class Kubernetes(Platform[Client]):
 
 
 def _review_selector(change: Change[Pool], nodes: list[Sighting], draft: Draft) -> None:
-    """Pods go wherever the label is, so every node that has it must be the pool's."""
+    """Pods can run on any node that matches the selector, so all of those must be in the pool."""
     pool, ours = change.record, {one.name for one in nodes}
     selector = KubernetesPool.of(pool).selector
     if others := [one.name for one in selected(pool.target, selector) if one.name not in ours]:

@@ -23,7 +23,7 @@ SYSTEM = "^(kube-|openshift-|openshift$)"  # namespaces that the policy never ap
 
 @dataclass(frozen=True)
 class Confinement:
-    """Where a namespace's pods go. Without a selector, that is the nodes that nobody holds."""
+    """Where a namespace's pods may run. An empty selector means the shared nodes."""
 
     selector: Labels
     taints: Sequence[Taint] = ()
@@ -37,7 +37,7 @@ class Confinement:
         return {name: value for name, value in fields.items() if value}
 
     def annotations(self, *, openshift: bool) -> dict[str, str | None]:
-        """None for those that must be absent."""
+        """The namespace's annotations. None means that one must be absent."""
         selector = format_selector(self.selector)
         annotations = {
             STOCK_SELECTOR: "" if openshift else selector,
@@ -59,7 +59,7 @@ VARIABLES = {
     "tolerable": _terms(MAY_TOLERATE),
     "ours": f"namespaceObject.metadata.?labels[?'{GUARDED}'].hasValue()",
     "creating": "request.operation == 'CREATE'",
-    # Tolerations that a pod has already are let be, or older pods could no longer be updated.
+    # Only new tolerations are checked, or older pods could no longer be updated.
     "earlier": "oldObject == null ? [] : oldObject.spec.?tolerations.orValue([])",
     "added": "object.spec.?tolerations.orValue([]).filter(t, !(t in variables.earlier))",
 }
@@ -67,7 +67,7 @@ OWN_TAINT = (
     "t.?operator.orValue('') != 'Exists' && (t.key + '=' + t.?value.orValue('')) in variables.tolerable"
 )
 NODE_CONDITION = "t.key.startsWith('node.kubernetes.io/')"
-# Behind a selector, other taints (a GPU's, say) open no door. On shared nodes, any taint may be one.
+# With a pool's selector, tolerating other taints (a GPU's, say) is safe. On shared nodes it isn't.
 HARMLESS = (
     "!t.key.startsWith('tenantry.') && "
     f"(!variables.ours || size(variables.selector) > 0 && !t.key.startsWith('{ROLE}'))"

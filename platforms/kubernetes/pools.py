@@ -1,4 +1,4 @@
-"""What a pool becomes on Kubernetes: a label and a taint on its Nodes, and namespaces confined to them."""
+"""Renders a pool on Kubernetes: a label and a taint on its Nodes, and namespaces confined to them."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -22,7 +22,7 @@ from platforms.kubernetes.specs import MOST_ENTRIES, Checked, Entries, Namespace
 from platforms.kubernetes.syntax import CLOSED, POOL, Taint
 
 CLOSING = node_fields({}, [Taint(CLOSED, "")])
-WAYS: tuple[str, ...] = ("count", "nodes", "selector", "machineset")  # to say which nodes
+WAYS: tuple[str, ...] = ("count", "nodes", "selector", "machineset")  # ways to choose a pool's nodes
 JUST_LEFT = timedelta(hours=1)
 
 
@@ -49,15 +49,15 @@ class KubernetesPool(PoolSpec):
         help_text="By namespace: its own labels, annotations and resource_quota.",
         style=ADVANCED,
     )
-    other_namespaces = _names("Namespaces by their full names, which lack the tenant's.", advanced=True)
-    exclusive = Flag(default=True, help_text="Keep others' pods off, by a taint.", style=ADVANCED)
+    other_namespaces = _names("Full names of namespaces without the tenant's prefix.", advanced=True)
+    exclusive = Flag(default=True, help_text="Taint the nodes to keep other pods off.", style=ADVANCED)
     selector = Selector(
         required=False,
-        help_text="Stand for the Nodes with this label, such as agentpool=blue.",
+        help_text="Use the Nodes with this label, such as agentpool=blue.",
         style=ADVANCED,
     )
     machineset = Checked(
-        syntax.check_name, required=False, help_text="Stand for this OpenShift MachineSet.", style=ADVANCED
+        syntax.check_name, required=False, help_text="Use this MachineSet's Nodes.", style=ADVANCED
     )
     tolerations = ListOf(
         Checked(syntax.foreign_taint),
@@ -102,7 +102,7 @@ def spaces(values: Values) -> list[Space]:
 
 
 def label_value(pool: Pool) -> str:
-    """Names have no dots, so no two pools share one."""
+    """TENANT.POOL, which is unique because names can't contain dots."""
     return pool.key.replace("/", ".")
 
 
@@ -144,7 +144,7 @@ def _hand_over(pool: Pool, held: list[Member], found: dict[str, Finding], checks
         return set()
     names, finding = [member.name for member in held], found.get(pool.key, Finding())
     checks.append(Occupants(names, Whose.OTHERS, pool.tenant_id).want(NodesDrained, pool.target_id, pool.key))
-    # What a tenant has only just left may be newer than the survey, so those nodes open after a look.
+    # The survey may have missed pods on nodes that another tenant just left, so check those first.
     ended = Claim.objects.filter(state=Claim.State.ENDED, ends__gt=timezone.now() - JUST_LEFT)
     others = ended.exclude(tenant_name__in=["", pool.tenant.name if pool.tenant else ""])
     just_left = set(others.values_list("node", flat=True))
@@ -161,9 +161,9 @@ def _hand_over(pool: Pool, held: list[Member], found: dict[str, Finding], checks
 def _drain(
     pool: Pool, releasing: list[Member], found: dict[str, Finding], checks: list[Want]
 ) -> list[Member]:
-    """The nodes that the pool keeps, closed, until its work has left them.
+    """The releasing nodes that stay in the pool, closed, until its pods have left them.
 
-    Others go at once, and their pods run on. So does a node whose next pool may evict them.
+    The rest are released at once with their pods running: no drain, or the next pool may evict them.
     """
     leaving = [member for member in releasing if member.drain]
     if not leaving:
@@ -185,6 +185,6 @@ def _drain(
 
 
 def _present(pool: Pool, members: list[Member]) -> list[Member]:
-    """A Node that is gone must not hold up the look at the others."""
+    """Leave out missing Nodes, which would block the check of the others."""
     missing = set(pool.target.sightings.exclude(missing_since=None).values_list("name", flat=True))
     return [member for member in members if member.name not in missing]

@@ -20,7 +20,7 @@ class Verdict(StrEnum):
 class Proof(NamedTuple):
     verdict: Verdict
     reason: str = ""
-    plugins: tuple[str, ...] = ()  # that would spare pods from carrying the lines themselves
+    plugins: tuple[str, ...] = ()  # admission plugins that would add the selector or toleration
     selected: bool = False  # whether an ordinary pod, at least, stays in the pool
 
 
@@ -79,7 +79,7 @@ def _prove(dry_run: Callable[[Object], Object], resources: Object, confinement: 
                 raise
             return None
 
-    # Refusals prove something only beside a pod that differs in that one point, and is let in.
+    # A refusal proves something only if the same pod without the violation is admitted.
     proper = confinement.pod_fields()
     admit(proper)
     plain = attempt({})
@@ -92,7 +92,7 @@ def _prove(dry_run: Callable[[Object], Object], resources: Object, confinement: 
             Verdict.NOT_ENFORCED, f"A pod is admitted that {', or '.join(open_ways)}.", selected=True
         )
     ordinary = plain or admit({"nodeSelector": dict(confinement.selector)})
-    admit(proper)  # a quota that filled up meanwhile would have refused them all
+    admit(proper)  # check that the refusals weren't caused by a quota filling up
     tolerates = all(any(map(t.tolerated_by, ordinary.get("tolerations", ()))) for t in confinement.taints)
     working = {"PodNodeSelector": plain is not None, "PodTolerationRestriction": tolerates}
     plugins = tuple(plugin for plugin, works in working.items() if not works)

@@ -1,4 +1,4 @@
-"""What pages and the API say of confinement, placement and labels. All is read from the database."""
+"""Confinement, placement and label data for pages and the API. Reads only the database."""
 
 from core import hostlist, yamlio
 from core.models import Record
@@ -20,14 +20,14 @@ def _proofs(record: Record, type: str) -> list[Resource]:
 
 
 def confinement(record: Record) -> list[Values]:
-    """Each namespace's verdict. It counts only while all that it rests on is seen to hold."""
+    """Each namespace's verdict. It is unknown unless everything that the proof depends on is live."""
     proofs = _proofs(record, admission.Confined.name)
-    grounds = Resource.objects.filter(ref__in={ref for proof in proofs for ref in proof.after})
-    shaky = set(grounds.exclude(status=Status.LIVE).values_list("ref", flat=True))
+    dependencies = Resource.objects.filter(ref__in={ref for proof in proofs for ref in proof.after})
+    not_live = set(dependencies.exclude(status=Status.LIVE).values_list("ref", flat=True))
     rows = []
     for proof in proofs:
         facts = proof.facts
-        if not facts or proof.status == Status.SYNCING or shaky.intersection(proof.after):
+        if not facts or proof.status == Status.SYNCING or not_live.intersection(proof.after):
             facts = {
                 "verdict": Verdict.UNKNOWN,
                 "reason": "It has not been tested in its present state.",

@@ -32,7 +32,7 @@ class Node(ObjectType):
 
     def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         found = super().read(session, resources)
-        # A Node that was born into its pool has these already. They are ours, and must not be given back.
+        # A Node from a pool's MachineSet starts with these fields. Hide them, or removal would restore them.
         for resource in resources:
             for name in POOL_FIELDS:
                 if resource.key in found and name not in (resource.before or ()):

@@ -12,7 +12,7 @@ MOST_ENTRIES = 200
 
 
 class Checked(Text):
-    """Text that a function of `syntax` accepts. What that returns, if anything, is the tidy spelling."""
+    """Text validated by a function of `syntax`. If that returns a value, it replaces the text."""
 
     def __init__(self, check: Callable[[str], object], **options: Unpack[TextOptions]) -> None:
         super().__init__(lambda text: str(check(text) or text), **options | {"max_length": 2000})

@@ -17,7 +17,7 @@ Metadata = dict[str, dict[str, str]]  # a namespace's labels and annotations
 
 
 def namespace_fields(tenant: str, namespaces: Mapping[str, Metadata]) -> Object:
-    """What all namespaces share is `common`, so it also holds for those that the tenant's owners add."""
+    """Shared metadata goes in `common`, so it also applies to namespaces that the tenant's owners add."""
     common = {part: _shared([metadata[part] for metadata in namespaces.values()]) for part in PARTS}
     specific = []
     for name, metadata in sorted(namespaces.items()):
@@ -55,7 +55,7 @@ class Manifest:
 
 
 def read(manifest: Object) -> Manifest:
-    """Go by where the fields are, not by apiVersion: Stakater's own guide prints v1beta3's under v1beta1."""
+    """Ignores apiVersion, because Stakater's own guide shows v1beta3 fields under v1beta1."""
     try:
         return _read(manifest["metadata"]["name"], manifest["spec"])
     except (AttributeError, KeyError, TypeError, ValueError):

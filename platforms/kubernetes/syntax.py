@@ -18,7 +18,7 @@ WORD = re.compile(r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?")
 WORD_RULE = "up to 63 letters, digits, “-”, “_” and “.”, with a letter or digit at each end"
 DNS_LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
-# Kept by the kubelet, the control plane or a cloud, which would refuse or undo our write.
+# Managed by the kubelet, the control plane or a cloud, which would refuse or undo our write.
 SYSTEM_NODE_KEYS = re.compile(
     r"(beta\.)?kubernetes\.io/(hostname|os|arch)|agentpool|node-role\.kubernetes\.io/(master|control-plane)"
     r"|(node\.kubernetes\.io|kubernetes\.azure\.com|eks\.amazonaws\.com|cloud\.google\.com|karpenter\.sh)/.*"
@@ -56,7 +56,7 @@ def check_node_label(key: str, value: str) -> None:
     """For the labels and taints that an admin puts on Nodes."""
     check_label(key, value)
     if SYSTEM_NODE_KEYS.fullmatch(key):
-        raise Malformed(f"{key} is kept by Kubernetes, the cloud or Tenantry, so it can't be set here.")
+        raise Malformed(f"{key} is managed by Kubernetes, the cloud or Tenantry, so it can't be set here.")
 
 
 def check_namespace_key(key: str, value: str) -> None:
@@ -151,7 +151,7 @@ def check_quota(key: str, value: str) -> None:
         raise Malformed(f"A quota can't limit {key}. Try requests.cpu, limits.memory or pods.")
     amount = quantity(value)
     if amount is None or amount % (Decimal("0.001") if key.endswith("cpu") else 1):
-        raise Malformed(f"“{value[:80]}” is not an amount of {key}. Write such as 10, 500m or 64Gi.")
+        raise Malformed(f"“{value[:80]}” is not an amount of {key}. Examples: 10, 500m or 64Gi.")
 
 
 def check_namespace_label(key: str, value: str) -> None:
@@ -160,7 +160,7 @@ def check_namespace_label(key: str, value: str) -> None:
 
 
 def check_name(name: str) -> None:
-    """Of a Node, or of most other objects."""
+    """Check the name of a Node, or of most other objects."""
     if len(name) > 253 or not all(map(DNS_LABEL.fullmatch, name.split("."))):
         raise Malformed(
             f"“{name[:80]}” is not a Kubernetes name: use lower-case letters, digits, “-” and “.”."

@@ -59,7 +59,7 @@ class ClusterSpec(PlatformSpec):
         "detect", "kubernetes", "openshift", help_text="Decides which annotation selects a namespace's nodes."
     )
     namespaces_by = _choice(
-        "tenantry", "stakater", help_text="Who makes namespaces: we, or Stakater's Multi-Tenant Operator."
+        "tenantry", "stakater", help_text="Who creates namespaces: Tenantry, or Stakater's operator."
     )
     stakater_quota = NamespaceName(
         required=False, help_text="The operator's Quota for tenants that name no other.", style=ADVANCED
@@ -70,7 +70,7 @@ class ClusterSpec(PlatformSpec):
     exempt_namespaces = ListOf(
         NamespaceName(),
         required=False,
-        help_text="Of agents that a cluster-wide policy must spare, besides kube-* and openshift-*.",
+        help_text="Namespaces that a cluster-wide policy skips, besides kube-* and openshift-*.",
         style=ADVANCED,
     )
     pod_security = _choice(
@@ -89,7 +89,7 @@ class ClusterSpec(PlatformSpec):
 
 
 def rights_needed(target: Target) -> list[Right]:
-    """A cluster that offers no nodes may be there only for another platform's objects."""
+    """Read-only rights if the cluster offers no nodes: it may only host another platform's objects."""
     if ClusterSpec.of(target).observe_only or not ClusterSpec.of(target).offer:
         return TO_OBSERVE
     policy = [] if ClusterSpec.of(target).admission_policy == "none" else [Right("create", POLICIES)]

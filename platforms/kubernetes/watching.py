@@ -14,13 +14,13 @@ from platforms.kubernetes.syntax import CLOSED, POOL, Taint
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Target
 
-SECONDS = 5  # of one watch. The worker checks its lock in between.
+SECONDS = 5  # length of one watch; the worker checks its lock between watches
 RELIST_SECONDS = 600  # after etcd is restored, a watch from a later version stays silent, with no error
 
 
 @dataclass
 class Position:
-    """Where a client's watch has got to. It outlives each call, so nothing falls between two."""
+    """A client's position in the watch. It is kept between calls, so that no event is missed."""
 
     version: str = ""
     listed_at: float = 0
@@ -42,7 +42,7 @@ def changed_nodes(target: Target, client: Client) -> Iterator[tuple[str, str] | 
         position.traits[name] = traits
         if was is None:
             close_if_parked(target, name)
-        if was is None or not was <= traits:  # neither a heartbeat nor an addition undoes our work
+        if was is None or not was <= traits:  # new, or something was changed or removed
             yield Node.name, name
         if was is None or not (was ^ traits) <= _ours(node):
             survey_soon(target)

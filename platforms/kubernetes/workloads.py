@@ -14,7 +14,7 @@ from platforms.kubernetes.objects import key_of
 from platforms.kubernetes.syntax import Labels, Taint, matches
 from sync.models import Fact, Target
 
-FEW_NODES = 10  # up to here, asking node by node is cheaper than listing every pod
+FEW_NODES = 10  # up to this many, listing pods per node is cheaper than listing them all
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
@@ -59,7 +59,7 @@ def _namespace(metadata: Object, installation: str) -> Values:
 
 
 def survey(target: Target, client: Client) -> None:
-    """Stored here, not returned: they change all the time, and no record is rendered from them."""
+    """Save the facts directly: they change constantly, and returning them would trigger renders."""
     by_node = defaultdict(list)
     for pod in pods(client):
         by_node[pod.node].append(str(pod))

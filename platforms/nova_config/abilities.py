@@ -1,4 +1,4 @@
-"""What pools need to know of Nova's settings."""
+"""Tells OpenStack pools what Nova's settings let each host and the scheduler do."""
 
 from collections.abc import Collection
 from contextlib import suppress

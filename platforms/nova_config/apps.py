@@ -3,7 +3,7 @@ from django.apps import AppConfig
 
 class NovaConfig(AppConfig):
     name = "platforms.nova_config"
-    label = "nova"  # it names the tables and migrations that sites have stored
+    label = "nova"  # existing tables and migrations use this label
 
     def ready(self) -> None:
         from approvals.importing import importers
@@ -23,9 +23,8 @@ class NovaConfig(AppConfig):
             nova.DeploymentKind(), nova.AliasKind(), nova.ProfileKind(), nova.HostKind(), nova.SchedulerKind()
         )
         listings.add(Deployments("nova-deployment"))
-        listings.add(
-            *(Records(part, section=None) for part in delivery.PARTS)
-        )  # their deployment leads to them
+        # Not in the menu: these are reached from their deployment's page.
+        listings.add(*(Records(part, section=None) for part in delivery.PARTS))
         resource_types.add(values_file.NovaValues(), deploy_command.DeployCommand(), delivery.Deployed())
         importers.add(NOVA_VALUES)
         hooks.add(nova.Rebuilds(), abilities.CloudSettings())

@@ -1,4 +1,4 @@
-"""What a deployment's records come to now, beside what they came to at the last approval."""
+"""Builds a deployment's values and labels from its records, and compares with the last approved."""
 
 from functools import cached_property
 
@@ -29,13 +29,13 @@ class Build:
         base = options.of_spec(deployment.spec)
         for alias in deployment.parts("pci-alias"):
             base.setdefault("pci", {}).setdefault("alias", []).extend(options.alias_lines(alias.spec))
-        # An adopted key that no record sets any more must go, and not return to what it was before us.
+        # An adopted key that no record sets any more is deleted, not restored to its original value.
         before = (file.before or {}) if file else {}
         adopted = [name for name, old in before.items() if old is not None and not name.startswith(FILTER)]
         return dict.fromkeys(adopted) | scheduler.keys(deployment) | options.base_keys(base)
 
     def _ordered(self, confs: dict[str, Values]) -> dict[str, Values]:
-        """A node that moves has its old label until the new values are deployed, so they keep its entry."""
+        """Keep entries for labels in use: a moving node has its old label until the deploy is done."""
         in_use = {value for name, value in self.live_labels.items() if name in self.labels}
         ours = (entry for entry in self.state.approved.labels if entry.key == self.blueprint.label_key)
         return in_stable_order(confs, {entry.values[0]: entry.conf for entry in ours if entry.values}, in_use)
@@ -47,7 +47,7 @@ class Build:
 
     @cached_property
     def overwritten(self) -> list[str]:
-        """Keys that the site has set otherwise, and that were not ours."""
+        """Keys that we don't own yet, and that the site's file sets to another value."""
         owned = (self.state.file.written or {}) if self.state.file else {}
         theirs = {name: value_at(self.state.outline, name) for name in self.keys if name not in owned}
         return [
@@ -58,13 +58,13 @@ class Build:
 
     @cached_property
     def new_findings(self) -> list[traps.Finding]:
-        """What was wrong before is on the deployment's page, and doesn't hold up other changes."""
+        """Findings that this build adds. Old ones show on the deployment's page, and block nothing."""
         known = set(traps.findings(self.old_release, self.old_hosts))
         return [finding for finding in traps.findings(self.release, self.hosts) if finding not in known]
 
     @cached_property
     def options(self) -> dict[str, tuple[Options, Options]]:
-        """Each compute node's, before and after."""
+        """Each compute node's options, before and after."""
         old, new = self.old_release, self.release
         pairs = zip(self.old_hosts, self.hosts, strict=True)
         entries = ((was.name, old.entry(was.labels), new.entry(now.labels)) for was, now in pairs)
@@ -76,7 +76,7 @@ class Build:
 
     @cached_property
     def premature(self) -> dict[str, set[str]]:
-        """By node name, devices of unknown IOMMU group that a profile or an exception offers."""
+        """Devices that a profile or exception passes through with no known IOMMU group, by node name."""
         found = {}
         for host in self.hosts:
             if unknown := [
@@ -89,7 +89,7 @@ class Build:
 
     @cached_property
     def awaited(self) -> dict[str, list[str]]:
-        """Those, and the marked devices that the values leave out for the same reason."""
+        """The `premature` devices, plus those marked for passthrough whose IOMMU group is unknown."""
         found = {name: set(addresses) for name, addresses in self.premature.items()}
         for name, devices in self.state.marked.items():
             found.setdefault(name, set()).update(each.address for each in devices if each.iommu_group is None)

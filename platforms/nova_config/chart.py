@@ -1,4 +1,4 @@
-"""What OpenStack-Helm's nova chart makes of its values: which options a node gets, and from which pod."""
+"""Models OpenStack-Helm's nova chart: which options each node gets, and from which DaemonSet."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -40,7 +40,7 @@ class Entry:
 
     @property
     def daemonset(self) -> str:
-        """Its name, but for the hash of its node affinity that the chart appends."""
+        """The DaemonSet's name, without the node affinity hash that the chart appends."""
         name = self.values[0][:20] if self.is_host else self.key or "default"
         return f"nova-compute-{name}-".lower().replace("_", "-")
 
@@ -81,11 +81,11 @@ class Release:
 
     @cached_property
     def strands_default(self) -> bool:
-        """With no entries under it, the key gives the default DaemonSet an affinity that matches no node."""
+        """Whether `nova_compute` is present but empty, which makes the default DaemonSet match no node."""
         return OVERRIDES[-1] in mapping(self.values, *OVERRIDES[:-1]) and not self.hosts and not self.labels
 
     def matching(self, labels: Labels) -> list[Entry]:
-        """The overrides that match, with the only one that applies first."""
+        """The overrides that match, by precedence. Only the first one applies."""
         return [entry for entry in (*self.hosts, *reversed(self.labels)) if entry.matches(labels)]
 
     def entry(self, labels: Labels) -> Entry | None:

@@ -1,4 +1,4 @@
-"""Builds that would break a cloud. Each check raises ValueError with the reason and the way out."""
+"""Rejects builds that would break a cloud. Each check raises ValueError with the reason and the fix."""
 
 from platforms.nova_config import rules
 from platforms.nova_config.build import Build

@@ -24,8 +24,8 @@ class Layer:
     name: str
     source: str
     options: Options
-    verbatim: bool = False  # it replaces and shadows as the chart would, because a file had it so
-    selector: Entry | None = None  # the site's own label, where that chooses its nodes
+    verbatim: bool = False  # imported: it replaces lower layers as the chart would, without stacking
+    selector: Entry | None = None  # set if one of the site's own labels selects its nodes
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Blueprint:
     cards: dict[str, list[Card]] = field(default_factory=dict)  # to pass through, by node name
 
     def layers(self, node: ComputeNode) -> list[Layer]:
-        """All that applies to a node. Later layers win."""
+        """The layers that apply to a node. Later ones win."""
         host = self.hosts.get(node.labels.get(HOSTNAME, ""))
         layers = [] if host and host.verbatim else self._profiles(node)
         return self._with_cards([*layers, host] if host else layers, node)
@@ -71,7 +71,7 @@ class Blueprint:
         return labels, {value: self._conf(layers) for value, layers in stacks.items()}
 
     def overrides(self, nodes: Sequence[ComputeNode], confs: dict[str, Values]) -> Values:
-        """`confs` are in the order wanted. They follow the site's own labels, which they must outrank."""
+        """The chart's overrides. `confs` keep their order, after the site's labels so that they win."""
         by_hostname = {node.labels.get(HOSTNAME): node for node in nodes}
         labels = [
             _label_entry(*profile.selector.selector, self._conf([profile]))
@@ -98,7 +98,7 @@ class Blueprint:
             return layers
         stack = self.stacked(layers)
         specs = rules.device_specs(stack if "device_spec" in stack.get("pci", ()) else self.base)
-        # With the ids, a spec can't match a card's virtual functions, or whatever takes its address next.
+        # The ids stop a spec from matching the card's virtual functions, or a later card at its address.
         lines = [
             json.dumps(dict(zip(("address", "vendor_id", "product_id"), card, strict=True)))
             for card in self.cards[node.name]
@@ -114,7 +114,7 @@ class Blueprint:
 def in_stable_order(
     confs: dict[str, Values], earlier: dict[str, Values], kept: Collection[str]
 ) -> dict[str, Values]:
-    """New entries go first: an entry's DaemonSet is renamed, so recreated, when those after it change."""
+    """Put new entries first: a DaemonSet is renamed, and so recreated, if the entries after it change."""
     new = {value: confs[value] for value in sorted(confs.keys() - earlier.keys())}
     return new | {
         value: confs.get(value, conf) for value, conf in earlier.items() if value in confs or value in kept

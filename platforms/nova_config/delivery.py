@@ -1,4 +1,4 @@
-"""Commit, deploy, then label. A node that is labelled first would run with the base options meanwhile."""
+"""Commit, deploy, then label. A node labelled before the deploy would run with the base options."""
 
 import shlex
 from collections import defaultdict
@@ -25,7 +25,7 @@ KINDS = ("nova-deployment", *PARTS)
 
 
 class Deployed(ResourceType):
-    """Comes after all else, so its facts tell what runs now. Each part of a deployment has its status."""
+    """The last resource, so its facts describe what is running. A deployment's parts share its status."""
 
     name = "nova-release"
     sort = Sort.LOCAL
@@ -46,14 +46,14 @@ def is_deployed(deployment: Deployment) -> bool:
 
 
 def live_labels(deployment: Deployment) -> dict[str, str]:
-    """What nodes have, or are being given."""
+    """The labels that nodes should have now: the previous ones until the revision is deployed."""
     labelled = "kubernetes" in deployment.targets or _labelling(deployment) in steps.confirmed(deployment)
     ready = labelled and is_deployed(deployment) and not deployment.blocked
     return dict(deployment.labels if ready else deployment.previous_labels)
 
 
 def start_over(deployment: Deployment) -> None:
-    """Its values go elsewhere now, so they need deploying again even if they are the same."""
+    """Start a new revision when the Git target or path changes, even if the values are the same."""
     if deployment.revision:
         deployment.previous_labels = live_labels(deployment)
         deployment.revision += 1
@@ -67,7 +67,7 @@ def by_command(deployment: Deployment) -> bool:
 
 def helm_command(deployment: Deployment) -> str:
     spec, file = DeploymentSpec.of(deployment), deployment.file
-    # Helm forgets all values that it isn't given again, and no cloud runs on `conf` alone.
+    # `helm upgrade` drops values that aren't passed again, and a file with only `conf` is incomplete.
     partial = file is None or (file.facts or {}).get("only_conf")
     others = spec.values_files or (["YOUR-VALUES.yaml"] if partial else [])
     files = [word for name in (*others, spec.path) for word in ("-f", name)]
@@ -149,7 +149,7 @@ def _deploy(deployment: Deployment, after: list[Want]) -> list[Want]:
 
 
 def _labels(deployment: Deployment, after: list[Want]) -> list[Want]:
-    """A Node is shared with pools, whose writes must not wait for a deploy. So labels use no `after`."""
+    """Node wants don't use `after`: pools write to the same Nodes, and must not wait for a deploy."""
     key = DeploymentSpec.of(deployment).label_key
     if cluster := deployment.targets.get("kubernetes"):
         labels = live_labels(deployment)

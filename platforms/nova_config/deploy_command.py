@@ -1,4 +1,4 @@
-"""The site's own deploy command. It is a setting of the server, so nothing typed on the web can choose it."""
+"""Runs the site's deploy command. It is a server setting, so that web users can't choose what runs."""
 
 import os
 import shlex
@@ -24,11 +24,11 @@ TIMEOUT_SECONDS = 30 * 60
 
 
 class DeployCommand(ResourceType["GitBranch"]):
-    """On the Git target. A write starts the command, and the facts tell how it last ended."""
+    """A resource of the Git target. A write starts the command; the facts record its last result."""
 
     name = "nova-deploy"
     sort = Sort.ACTION
-    timeout_seconds = 2 * TIMEOUT_SECONDS + 60  # the revision before it may have just begun
+    timeout_seconds = 2 * TIMEOUT_SECONDS + 60  # it may have to wait for the previous revision
 
     def read(self, session: Session["GitBranch"], resources: list[Resource]) -> dict[str, Observed]:
         return {resource.key: _look(resource) for resource in resources}
@@ -54,12 +54,12 @@ def _job(resource: Resource) -> str:
 
 
 def _running(resource: Resource) -> Observed:
-    """As with an object that is being deleted, nothing is compared or written until it is over."""
+    """`terminating` stops the engine from comparing or writing until the command ends."""
     return Observed(waiting="The deploy command is running.", terminating=True, facts=resource.facts)
 
 
 def _look(resource: Resource) -> Observed:
-    """Only a new revision runs it again: the other fields are its arguments."""
+    """Only a new revision counts as a change. The other fields are just the command's arguments."""
     if background.is_running(_job(resource)):
         return _running(resource)
     deployed = {"revision": (resource.facts or {}).get("revision")}

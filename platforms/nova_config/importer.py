@@ -20,7 +20,7 @@ def read_values(data: bytes, target: Target | None, given: dict[str, str]) -> im
     release = Release(helm.load(data))
     if errors := traps.errors(release, []):
         raise ValueError(
-            " ".join(["Mend these first.", *(f"{each.where}: {each.message}" for each in errors[:10])])
+            " ".join(["Fix these first.", *(f"{each.where}: {each.message}" for each in errors[:10])])
         )
     deployment = _deployment(target, given)
     owner = {"deployment": deployment["name"], "replace": True}
@@ -41,7 +41,7 @@ def read_values(data: bytes, target: Target | None, given: dict[str, str]) -> im
 
 
 def _deployment(target: Target | None, given: dict[str, str]) -> Values:
-    """The one that uses the target. A new one takes the site's cloud and cluster, if it has one of each."""
+    """The spec of the target's deployment. A new one gets the site's only cloud and cluster, if any."""
     deployments = Deployment.objects.filter(removed=False)
     using = deployments.filter(uses=target).first() if target else None
     name = given.get("deployment") or (using.name if using else DEFAULT_DEPLOYMENT)
@@ -61,7 +61,7 @@ def _deployment(target: Target | None, given: dict[str, str]) -> Values:
 
 
 def _base_options(base: Options) -> tuple[Options, Options]:
-    """Those for the deployment and those for its scheduler. The rest of the base stays the site's."""
+    """The base options to adopt, as (the deployment's, the scheduler's). The site keeps the rest."""
     ours = [
         each
         for each in options.each(base)

@@ -61,7 +61,7 @@ class DeploymentKind(RecordKind[Deployment]):
 
 
 class PartKind(NovaKind):
-    """Two deployments may each have one of the same name."""
+    """A part of a deployment. The key includes the deployment, so names need only be unique within it."""
 
     key_fields = ("deployment", "name")
 
@@ -106,32 +106,32 @@ class SchedulerKind(NovaKind):
 
 class Rebuilds(EngineHooks):
     def review(self, kind: str, changes: list[Change], draft: Draft) -> None:
-        """Several kinds bear on a deployment. It is built once, when the first of them is reviewed."""
-        bearing = [change for change in draft.changes if _bears_on_nova(change)]
-        if bearing and bearing[0].kind == kind:
-            _rebuild(bearing, draft)
+        """Several kinds affect a deployment. Build it once, when the first of them is reviewed."""
+        relevant = [change for change in draft.changes if _affects_nova(change)]
+        if relevant and relevant[0].kind == kind:
+            _rebuild(relevant, draft)
 
 
-def _rebuild(bearing: list[Change], draft: Draft) -> None:
-    described = {node.pk for change in bearing for node in _nodes(change)}
+def _rebuild(relevant: list[Change], draft: Draft) -> None:
+    described = {node.pk for change in relevant for node in _nodes(change)}
     outside = set(described)
     for deployment in Deployment.objects.filter(removed=False):
         source = deployment.node_source
         nodes = set(source.sightings.values_list("node", flat=True)) if source else set()
         outside -= nodes
-        own = [c for c in bearing if c.kind in delivery.KINDS and c.key.partition("/")[0] == deployment.name]
+        own = [c for c in relevant if c.kind in delivery.KINDS and c.key.partition("/")[0] == deployment.name]
         _refuse_unknown_nodes(deployment, own)
-        hardware = (c for c in bearing if any(node.pk in nodes for node in _nodes(c)))
+        hardware = (c for c in relevant if any(node.pk in nodes for node in _nodes(c)))
         if cause := own[-1] if own else next(hardware, None):
             planning.rebuild(deployment, cause, draft, described)
     marked = Device.objects.filter(passthrough=True).values_list("node__name", flat=True)
     if names := set(among(marked, "node", outside)):
         draft.warn(
-            bearing[0], f"Nothing is passed through on {brief(names)} until a nova-deployment runs there."
+            relevant[0], f"Nothing is passed through on {brief(names)} until a nova-deployment runs there."
         )
 
 
-def _bears_on_nova(change: Change) -> bool:
+def _affects_nova(change: Change) -> bool:
     return change.kind in (*delivery.KINDS, "pci-device") or (
         change.kind == "node" and change.alters("names")
     )

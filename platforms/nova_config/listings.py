@@ -16,5 +16,5 @@ class Deployments(Records):
     def complete(self, rows: list[Row], user: User, params: Params) -> None:
         super().complete(rows, user, params)
         deployments = Deployment.objects.in_bulk([row["id"] for row in rows])
-        for row in rows:  # a site has one for each cloud
+        for row in rows:  # few rows: one deployment per cloud
             row.update(report.progress(deployments[row["id"]]))

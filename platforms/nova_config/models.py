@@ -8,9 +8,9 @@ from sync.models import Resource, Target
 
 
 class Deployment(Record):
-    """One Helm release of Nova, with what its records came to at the last approval.
+    """One Helm release of Nova, with the values and labels built at the last approval.
 
-    That is stored, not derived at each render, so that discovery can never restart a compute pod.
+    They are stored, not rebuilt at each render, so that discovery can never restart a compute pod.
     """
 
     record_ptr = models.OneToOneField(
@@ -32,7 +32,7 @@ class Deployment(Record):
 
     @cached_property
     def targets(self) -> dict[str, Target]:
-        """By the field of the spec that names each."""
+        """Its targets, by the spec field that names each."""
         names = {field: self.spec[field] for field in ("git", "kubernetes", "target") if field in self.spec}
         found = {target.name: target for target in Target.objects.filter(name__in=names.values())}
         return {field: found[name] for field, name in names.items()}

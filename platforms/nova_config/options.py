@@ -52,13 +52,13 @@ def is_secret(name: str, lines: list[str]) -> bool:
 
 
 def bears_on_placement(section: str, name: str) -> bool:
-    """Of the site's base options we read only these, since the others include its passwords."""
+    """Whether an option affects placement. We read no other base options: they include passwords."""
     resource = section == "DEFAULT" and re.search("^reserved_|_allocation_ratio$|^vcpu_pin_set$", name)
     return bool(resource) or section in ("pci", "compute", *SCHEDULER_SECTIONS)
 
 
 def of_spec(spec: Values) -> Options:
-    """An option with no lines is one that the spec unsets."""
+    """The options that a spec sets. One that it unsets has no lines."""
     options: Options = {}
     keyed = spec.get("options", {})
     for key in sorted(keyed, key=lambda key: (len(key), key)):  # so that line 2 comes before line 10
@@ -83,7 +83,7 @@ def keyed(options: Options) -> dict[str, str]:
 
 
 def chart_value(lines: list[str]) -> Any:
-    """Always text. An empty multistring drops an option in every version of the chart; null doesn't."""
+    """Text or a multistring. Unlike null, an empty multistring drops the option in every chart version."""
     return lines[0] if len(lines) == 1 else {"type": "multistring", "values": lines}
 
 
@@ -92,7 +92,7 @@ def chart_values(options: Options) -> Values:
 
 
 def meaning(lines: list[str]) -> list[str]:
-    """Equal for lines that differ only in their order, or in the layout of their JSON."""
+    """Normalise lines for comparison, ignoring their order and JSON formatting."""
 
     def canonical(line: str) -> str:
         with suppress(ValueError, RecursionError):
@@ -120,5 +120,5 @@ def alias_lines(spec: Values) -> list[str]:
 
 
 def base_keys(options: Options) -> Values:
-    """By their dotted paths in a values file."""
+    """The options, keyed by their dotted paths in a values file."""
     return {f"conf.nova.{section}.{name}": chart_value(lines) for section, name, lines in each(options)}

@@ -76,7 +76,7 @@ def read_device_specs(line: str) -> list[DeviceSpec]:
 
 
 def check_intent(spec: DeviceSpec) -> None:
-    """Nova accepts these, and then offers guests far more than was meant: the boot disk's controller, say."""
+    """Reject specs that Nova accepts but that match any device, even the boot disk's controller."""
     if unknown := sorted(spec.keys() - {*SELECTORS, *TAGS}):
         raise ValueError(f"Nova takes the unknown key {unknown[0]} for a tag, so it matches any device")
     address = spec.get("address")
@@ -112,7 +112,7 @@ def _require(key: str, value: object, description: str, pattern: str) -> None:
 
 
 def _hex(part: str, text: object, highest: int) -> str:
-    """At the width at which Linux writes it, or `*`."""
+    """The number zero-padded as Linux writes it, or `*`."""
     if text == "*":
         return "*"
     if (

@@ -26,7 +26,7 @@ EFFECTS = {
 
 
 def rebuild(deployment: Deployment, change: Change, draft: Draft, described: Collection[int]) -> None:
-    """Notes go to `change`. The request changes the devices of the nodes `described`."""
+    """Plan notes go on `change`. `described` are the ids of nodes whose devices the request changes."""
     with change.blamed():
         try:
             build = Build(State(deployment), delivery.live_labels(deployment))
@@ -152,7 +152,7 @@ class Outcome:
             )
 
     def _pools(self, disturbed: set[str]) -> None:
-        """Their flavors follow what their nodes can serve."""
+        """Render affected pools again, as their flavors depend on these settings. Warn of lost devices."""
         old, new = self.deployment.served, self.served
         names = {
             node: name
@@ -181,7 +181,7 @@ class Outcome:
             "served": self.served,
             "replaces": DeploymentSpec.of(deployment).adopt and build.state.outline is not None,
         }
-        # A request that only describes hardware doesn't take on the deployment's status.
+        # A hardware-only request that changes nothing here must not wait for the deployment.
         concerns_it = self.change.kind in delivery.KINDS or any(
             self.ids[name] in described for name in build.awaited
         )

@@ -1,4 +1,4 @@
-"""What pages and the API tell of a deployment and of a node."""
+"""Data on a deployment or a node, for pages and the API."""
 
 from typing import TypedDict
 

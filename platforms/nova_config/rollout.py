@@ -10,7 +10,7 @@ from platforms.nova_config.helm import mapping
 
 
 class Effect(StrEnum):
-    RESTARTED = "restarted"  # its DaemonSet rolls
+    RESTARTED = "restarted"  # by a rolling update of its DaemonSet
     RECREATED = "recreated"  # its DaemonSet is renamed, or it moves to another: there is no rolling update
     STARTED = "started"
     STOPPED = "stopped"

@@ -45,7 +45,7 @@ def lines(options: Options, section: str, name: str) -> list[str]:
 
 
 def value(options: Options, section: str, name: str) -> str:
-    """Of an option that takes one value, the last line counts."""
+    """The value of a single-valued option: the last line wins."""
     return "".join(lines(options, section, name)[-1:]).strip("'\"")
 
 
@@ -68,7 +68,7 @@ def device_spec_lines(options: Options) -> list[str]:
 
 
 def aliases(options: Options) -> dict[str, list[pci_rules.Alias]]:
-    """The lines that are valid, by name."""
+    """The valid alias lines, by alias name."""
     named: dict[str, list[pci_rules.Alias]] = {}
     for line in lines(options, "pci", "alias"):
         with suppress(ValueError):
@@ -78,7 +78,7 @@ def aliases(options: Options) -> dict[str, list[pci_rules.Alias]]:
 
 
 def device_specs(options: Options) -> list[pci_rules.DeviceSpec]:
-    """Those that are valid."""
+    """The valid device specs."""
     specs = []
     for line in device_spec_lines(options):
         with suppress(ValueError):
@@ -87,7 +87,7 @@ def device_specs(options: Options) -> list[pci_rules.DeviceSpec]:
 
 
 def cpu_set(text: str) -> set[int]:
-    """`0-7,^3`. An exclusion applies wherever it stands."""
+    """Parse a set such as `0-7,^3`. Exclusions apply regardless of their position."""
     included: set[int] = set()
     excluded: set[int] = set()
     for rule in filter(None, map(str.strip, dict.fromkeys(text.split(",")))):

@@ -16,7 +16,7 @@ from platforms.openstack.target import ISOLATION_FILTER, ISOLATION_OPTION
 from sync.models import Target
 
 EXTRA_SPECS = "AggregateInstanceExtraSpecsFilter"
-# The extra specs by which a filter, once it is on, starts to turn hosts down.
+# For each filter, the flavor extra specs that make it reject hosts.
 FLAVOR_KEYS = {
     EXTRA_SPECS: "aggregate_instance_extra_specs:.*|[^:]*",
     "PciPassthroughFilter": "pci_passthrough:alias",
@@ -41,12 +41,12 @@ def of(base: Options) -> Scheduler:
 
 
 def known(base: Options) -> Values | None:
-    """Values that say nothing of filters don't show that there are none: another file may have them."""
+    """The scheduler's settings, or None if these values list no filters: another file may set them."""
     return asdict(of(base)) if rules.lines(base, "filter_scheduler", "enabled_filters") else None
 
 
 def consequences(cloud: Target | None, before: Scheduler, after: Scheduler) -> Iterator[str]:
-    """Who on the cloud would notice, by its last survey."""
+    """Warnings about the flavors and projects affected, based on the cloud's last survey."""
     if cloud is None or cloud.fact("flavors") is None:
         yield "No surveyed cloud is named, so the flavors and projects that this affects are not known."
         return

@@ -52,7 +52,7 @@ def _refuse_misplaced(values: Values) -> None:
 
 
 class DeploymentSpec(Spec):
-    name = Name(default=DEFAULT_DEPLOYMENT, help_text="Other Nova records belong to `nova` unless they say.")
+    name = Name(default=DEFAULT_DEPLOYMENT, help_text="Other Nova records use `nova` by default.")
     target = Reference(
         "target",
         ["openstack"],
@@ -86,7 +86,7 @@ class DeploymentSpec(Spec):
     )
     release = Name(max_length=53, default="nova", help_text="The name of the Helm release.")
     chart = _argument(default="openstack-helm/nova", help_text="As you give it to helm.")
-    namespace = Name(max_length=63, default="openstack", help_text="That of the release.")
+    namespace = Name(max_length=63, default="openstack", help_text="The namespace of the Helm release.")
     options = OptionMap("Base options for all of Nova, such as DEFAULT.cpu_allocation_ratio.")
     label_key = _label_key(
         max_length=40,
@@ -187,7 +187,7 @@ class OverrideSpec(Spec):
     )
     verbatim = Flag(
         default=False,
-        help_text="As an imported file had it: it hides the overrides and device specs below it.",
+        help_text="Replace lower overrides and device specs, as the imported file did.",
         style=ADVANCED,
     )
 
@@ -258,7 +258,7 @@ class SchedulerSpec(Spec):
     )
     site_filters = Line(
         required=False,
-        help_text="The site's list, with commas, where the file in Git has none to add to.",
+        help_text="The site's filters, comma-separated. Needed if the file in Git lists none.",
         style=ADVANCED,
     )
     options = OptionMap("Other options of [filter_scheduler] and [scheduler].")

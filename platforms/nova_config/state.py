@@ -1,4 +1,4 @@
-"""A deployment as the database knows it: its nodes, its records as layers, and the values that they give."""
+"""A deployment's state in the database: its nodes, its records as layers, and the resulting values."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -30,7 +30,7 @@ class Host(ComputeNode):
 
 
 class State:
-    """`only` narrows it to some nodes, by id."""
+    """`only` limits it to the nodes with these ids."""
 
     def __init__(self, deployment: Deployment, only: Collection[int] | None = None) -> None:
         self.deployment, self.only = deployment, only
@@ -38,7 +38,7 @@ class State:
         self.outline: Values | None = (self.file.facts or {}).get("outline") if self.file else None
 
     def release(self, keys: Values) -> Release:
-        """The site's file as last read, with these as our keys. Those given up are as they were before us."""
+        """The site's file as last read, with `keys` applied. Keys we no longer set get their old values."""
         given_back = (self.file.before or {}) if self.file else {}
         outline = self.outline or {}
         edits = {
@@ -62,11 +62,11 @@ class State:
         )
         key, value = self.approved.compute_label
         hosts = []
-        for name, labels, hardware, node, node_name, said, missing in (
+        for name, labels, hardware, node, node_name, node_spec, missing in (
             rows if self.only is None else among(rows, "node", self.only)
         ):
-            if source.type != "kubernetes":  # Nova counts only the CPUs that it may hand out
-                labels, hardware = {HOSTNAME: name, key: value}, said or {}
+            if source.type != "kubernetes":  # use the spec: Nova counts only CPUs for guests
+                labels, hardware = {HOSTNAME: name, key: value}, node_spec or {}
             labels.pop(DeploymentSpec.of(self.deployment).label_key, None)
             hosts.append(Host(name, labels, hardware.get("cpus"), node, node_name, bool(missing)))
         return hosts
@@ -78,7 +78,7 @@ class State:
 
     @cached_property
     def named(self) -> dict[str, Host]:
-        """By the name on the cluster, or failing that by hostname label or the name that people use."""
+        """Compute hosts by name on the cluster, or else by hostname label or node name in Tenantry."""
         hosts = self.computes
         by_others = {name: host for host in hosts for name in (host.node_name, host.labels.get(HOSTNAME, ""))}
         return by_others | {host.name: host for host in hosts}

@@ -230,7 +230,7 @@ def _scheduling(release: Release) -> Iterator[Finding]:
 
 
 def _merged(release: Release, nodes: Sequence[ComputeNode]) -> Iterator[Finding]:
-    """Nova's rules, for each DaemonSet on the smallest node that runs it."""
+    """Check each DaemonSet's merged options against Nova's rules, on its node with the fewest CPUs."""
     running: dict[Entry | None, list[ComputeNode]] = {}
     for node in nodes:
         running.setdefault(release.entry(node.labels), []).append(node)

@@ -1,6 +1,6 @@
 """Our keys in the site's values file.
 
-A key is a dotted path, or `filter:NAME` for one scheduler filter in a list that stays the site's.
+A key is a dotted path, or `filter:NAME` for one scheduler filter that we add to the site's list.
 """
 
 from typing import Any
@@ -60,7 +60,7 @@ def outline(values: Values) -> Values:
 
 
 def stated(release: Release, entry: Entry) -> list[tuple[str, str, list[str]]]:
-    """The options that an override sets, and with no lines those that it drops."""
+    """The options that an override sets or drops. Dropped ones have no lines."""
     merged, own = release.options(entry), mapping(entry.conf, "nova")
     names = [(section, name) for section in own for name in mapping(own, section)]
     base = options.each(release.options(release.default))
@@ -98,7 +98,7 @@ class NovaValues(YamlFile):
         }
 
     def rewritten(self, edit: Edit, text: str) -> str:
-        """The plan may not have seen this file, or not as it is now, so what it checked is checked again."""
+        """Repeat the plan's checks, since it may have seen an older version of this file, or none."""
         resource, before = edit.resource, helm.load(text)
         for name, value in self.found(text, set(edit.changes)).items():
             theirs = (resource.before or {}).get(name) is not None and name not in (resource.written or {})

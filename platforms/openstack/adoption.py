@@ -14,7 +14,7 @@ from platforms.openstack.server_groups import policy_of
 from sync.models import Target
 from tenants.models import Tenant
 
-CLOUD_S_OWN = ("admin", "service", "services")
+SYSTEM_PROJECTS = ("admin", "service", "services")
 
 
 def adoptable(target: Target) -> dict[str, list[Values]]:
@@ -27,7 +27,7 @@ def adoptable(target: Target) -> dict[str, list[Values]]:
     owners = dict(owned.values_list("remote_id", "tenant__name"))
     tenants = set(Tenant.objects.values_list("name", flat=True))
     for name, project in sorted(target.fact("projects", {}).items()):
-        if name in CLOUD_S_OWN or marks.installations(project["marks"]) - {installation}:
+        if name in SYSTEM_PROJECTS or marks.installations(project["marks"]) - {installation}:
             continue
         tenant = owners.get(project["id"]) or _as_name(name, "project")
         common = {"tenant": tenant, "target": target.name, "adopt": True}

@@ -18,7 +18,7 @@ def hosts_needed(policy: str, size: int, max_server_per_host: int | None) -> int
 
 
 def offending_hosts(policy: str, max_server_per_host: int | None, hosts: Iterable[str]) -> set[str]:
-    """The hosts that go against the policy, given each member's host: none for a server that has none."""
+    """The hosts that violate the policy. `hosts` has each member's host, empty if it has none."""
     servers = Counter(filter(None, hosts))
     if policy.endswith("anti-affinity"):
         return {host for host, count in servers.items() if count > (max_server_per_host or 1)}

@@ -43,7 +43,7 @@ def surveyed_aggregate(target: Target, name: str) -> Values | None:
 
 
 def tally(servers: Iterable[Values]) -> dict[str, Counter[str]]:
-    """By host and project id, how many."""
+    """Count servers by host and project id."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for server in servers:
         counts[server.get(HOST) or ""][server["tenant_id"]] += 1
@@ -67,7 +67,7 @@ def _accounts(target: Target, keystone: "Keystone") -> list[str] | None:
 def _gpus(target: Target, client: Client) -> Mapping[str, int]:
     try:
         return client.placement.gpus()
-    except TargetError:  # many clouds keep Placement to themselves
+    except TargetError:  # many clouds don't expose Placement
         known = target.sightings.filter(hardware__has_key="gpus")
         return dict(known.values_list("facts__hypervisor", "hardware__gpus"))
 

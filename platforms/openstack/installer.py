@@ -44,7 +44,7 @@ def patch_manifest(data: bytes, group_id: str) -> str:
         provider = provider_spec(machine_set)
         if provider is None:
             raise ManifestError("A MachineSet in it is not for OpenStack.")
-        provider.pop("serverGroupName", None)  # with both, they must name one group, and names aren't unique
+        provider.pop("serverGroupName", None)  # it would have to match the id; names aren't unique
         provider["serverGroupID"] = group_id
     patched = io.StringIO()
     editor.dump_all(documents, patched)

@@ -56,7 +56,7 @@ def wants(record: Record, group: Want) -> Iterator[Want]:
     if machine_set := record.spec.get("machineset"):
         target_id, key = _address(machine_set)
         yield (machines := Want(target_id, "machines", key, {"group": group.remote_id}, [group.ref]))
-        # With both fields, they must name one group, and names aren't unique.
+        # Clear the name: it would have to match the id, and names aren't unique.
         fields = {f"{PROVIDER}.serverGroupID": group.remote_id, f"{PROVIDER}.serverGroupName": None}
         yield Want(target_id, "MachineSet", key, fields, [group.ref, machines.ref])
 

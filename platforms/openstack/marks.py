@@ -7,12 +7,12 @@ from core.specs import Values
 
 OWNER_KEY = "tenantry_owner"  # in an aggregate's metadata
 POOL_KEY = "tenantry_pool"
-TENANT_KEY = "filter_tenant_id"  # Nova reads every key that starts so
+TENANT_KEY = "filter_tenant_id"  # Nova reads every key with this prefix
 TAG_PREFIX = "tenantry:"
 
 
 def project_tag(installation: str, tenant_id: int | None) -> str:
-    """A project outlives its tenant. The id keeps a later tenant of that name out of its data."""
+    """Includes the tenant's id: a project outlives its tenant, and a namesake must not inherit it."""
     return f"{TAG_PREFIX}{installation}:{tenant_id}"
 
 
@@ -25,7 +25,7 @@ def installations(tags: Iterable[str]) -> set[str]:
 
 
 def signed(text: str, installation: str) -> str:
-    """For a flavor's description, and the reason why a host is disabled."""
+    """Append our mark to a flavor's description, or to the reason why a host is disabled."""
     return f"{text} (Tenantry {installation})"
 
 

@@ -1,6 +1,6 @@
-"""What Nova's API doesn't tell: how its hosts and its scheduler are configured.
+"""Host and scheduler settings, which Nova's API doesn't expose.
 
-The app that manages nova.conf knows, and answers through `NovaHooks`.
+`platforms.nova_config` manages nova.conf, and supplies them through `NovaHooks`.
 """
 
 from collections.abc import Collection, Mapping
@@ -28,7 +28,7 @@ class Scheduler:
 
 class NovaHooks:
     def abilities(self, cloud: Target, node_ids: Collection[int]) -> dict[int, Abilities]:
-        """By node id, as the approved records have it."""
+        """Each node's abilities under the approved records, by node id."""
         return {}
 
     def scheduler(self, cloud: Target) -> Scheduler | None:

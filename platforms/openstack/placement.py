@@ -1,4 +1,4 @@
-"""Where the servers of server groups run, as one person may see it."""
+"""Which hosts a server group's servers run on, limited to what the user may see."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -37,10 +37,10 @@ def _described(record: Record, resources: dict[str, Resource], held: set[tuple] 
     servers = servers_of(group)
     hosts = [server["host"] for server in servers if server["host"]]
     offending = affinity.offending_hosts(spec.policy, spec.max_server_per_host, hosts)
-    # To members, a host outside the tenant's pools is a number: enough to see which servers share one.
+    # Members see a number in place of a host outside their pools: enough to tell which servers share one.
     hidden = [] if held is None else [h for h in hosts if (record.tenant_id, spec.target, h) not in held]
     numbers = {host: f"Shared host {number}" for number, host in enumerate(dict.fromkeys(hidden), 1)}
-    members = {server["id"] for server in servers}  # an adopted group may have been joined by its name
+    members = {server["id"] for server in servers}  # a machine may have joined by the group's name
     older = machines.facts["older"] if machines and machines.facts else None
     return {
         "group_id": group_id,

@@ -72,7 +72,7 @@ def _gpus(change: Change[Pool], draft: Draft, hosts: list[Sighting]) -> None:
 def _aggregate(
     change: Change[Pool], draft: Draft, name: str, project_id: str, hosts: Collection[str]
 ) -> None:
-    """An aggregate of the pool's name that is there already."""
+    """Warn if the cloud already has an aggregate with the pool's name that isn't ours."""
     target = change.record.target
     found = discovery.surveyed_aggregate(target, name)
     if found is None or found["metadata"].get(marks.OWNER_KEY) == Site.get().installation:

@@ -28,7 +28,7 @@ class OpenStackPoolSpec(PoolSpec):
 
 
 def stem(pool: Pool) -> str:
-    """No name has a dot, so two tenants' pools never come out the same."""
+    """TENANT.POOL, which is unique because names can't contain dots."""
     return pool.key.replace("/", ".")
 
 
@@ -41,7 +41,7 @@ def render(pool: Pool, members: Members) -> Iterator[Want]:
         if members.held:
             yield _aggregate(pool, members.held)
     elif members.releasing or not pool.removed:
-        yield from _tenant_s(pool, members, Project(pool.tenant, pool.target))
+        yield from _tenant_pool(pool, members, Project(pool.tenant, pool.target))
 
 
 def found(pool: Pool) -> set[str] | None:
@@ -72,7 +72,7 @@ def _aggregate(pool: Pool, members: Collection[Member], project: Project | None 
     )
 
 
-def _tenant_s(pool: Pool, members: Members, project: Project) -> Iterator[Want]:
+def _tenant_pool(pool: Pool, members: Members, project: Project) -> Iterator[Want]:
     stored, check = _resource(pool, "aggregate"), _resource(pool, "vacated-hosts")
     had_hosts = stored is not None and stored.before is not None
     leaving = [member for member in members.releasing if member.drain and had_hosts]
@@ -92,9 +92,8 @@ def _tenant_s(pool: Pool, members: Members, project: Project) -> Iterator[Want]:
 
 
 def _flavors(pool: Pool, hosts: list[sizing.Host], project: Project, after: list[str]) -> Iterator[Want]:
-    deployed = {
-        ref for host in hosts for ref in host.abilities.after
-    }  # Nova takes an alias that it can't boot
+    # Wait for the deploy: Nova accepts a flavor with an unknown alias, but can't boot it.
+    deployed = {ref for host in hosts for ref in host.abilities.after}
     for size in sizing.sizes(hosts):
         specs = size.extra_specs | {f"aggregate_instance_extra_specs:{marks.POOL_KEY}": stem(pool)}
         fields: Values = {"vcpus": size.cpus, "ram": size.memory_gb * 1024, "disk": size.disk_gb}
@@ -107,7 +106,7 @@ def _flavors(pool: Pool, hosts: list[sizing.Host], project: Project, after: list
 def _drain(pool: Pool, leaving: list[Member], vacated: set[int], project: Project) -> Iterator[Want]:
     """A host that is drained takes no new server, and stays the tenant's until the last has left it."""
     disabled = [
-        # Once vacated it no longer keeps the claim, but stays disabled until it is out of the aggregate.
+        # An empty host no longer blocks its claim, but stays disabled until it leaves the aggregate.
         Want(pool.target_id, "disabled-host", m.name, nodes=[] if m.claim_id in vacated else [m.node_id])
         for m in leaving
     ]

@@ -1,4 +1,4 @@
-"""A project by itself: quota on the shared hosts, or a project that was there before us."""
+"""The project kind: for quota on the shared hosts, or to adopt an existing project."""
 
 import shlex
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from tenants.records import RecordKind, Reference
 
 class ProjectSpec(Spec):
     tenant = Reference("tenant")
-    name = Name(required=False, help_text="Of this record. Left empty, it is the cloud's.", style=ADVANCED)
+    name = Name(required=False, help_text="This record's name. Defaults to the cloud's.", style=ADVANCED)
     target = Reference("target", ["openstack"])
     cores = OptionalNumber(help_text="Beyond what the tenant's pools give. Empty is the cloud's default.")
     memory_gib = OptionalNumber(label="Memory (GiB)")

@@ -1,4 +1,4 @@
-"""A tenant has one project on a cloud. Every record that needs it wants it, so the first one makes it."""
+"""A tenant's one project on a cloud. Every record that needs it renders it, and the first creates it."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -69,8 +69,8 @@ class Project:
         return Want(self.target.pk, "project-quota", self.name, fields, [self.want.ref, *after])
 
     def review(self, change: Change, draft: Draft) -> None:
-        """For each record that is put in the project."""
-        if self.record and (self.adopted or self.name != self.tenant.name):  # it must outlast the others
+        """Review a record that uses the project."""
+        if self.record and (self.adopted or self.name != self.tenant.name):  # so it is removed last
             self.record.used_by.add(*self.records().exclude(kind="project"))
         if change.before is not None:
             return

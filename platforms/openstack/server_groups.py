@@ -96,9 +96,8 @@ class ServerGroupKind(RecordKind[Record]):
     def render(self, record: Record) -> Iterator[Want]:
         project = Project.of(record)
         yield from project.wants()
-        yield project.roles(
-            [f"portal::{roles(project.target)['member']}"]
-        )  # a group is the token's project's
+        # Nova creates a group in the token's project, so our account needs a role there.
+        yield project.roles([f"portal::{roles(project.target)['member']}"])
         yield project.quota(
             {"server_groups": at_least(1), "server_group_members": at_least(ServerGroupSpec.of(record).size)}
         )

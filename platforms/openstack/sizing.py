@@ -7,7 +7,7 @@ from fractions import Fraction
 from platforms.openstack.nova_config import Abilities
 
 SHARES = (Fraction(1, 16), Fraction(1, 4), Fraction(1))
-LARGEST_PINNED_SHARE = Fraction(1, 4)  # a pinned server must fit one NUMA node, whose size Nova doesn't tell
+LARGEST_PINNED_SHARE = Fraction(1, 4)  # a pinned server must fit one NUMA node, whose size is unknown
 LEFT_TO_THE_HOST = Fraction(1, 16)  # of its memory and disk
 LEAST_GB_LEFT = 2
 LARGEST_DISK_GB = 100  # hosts on shared storage each report all of it

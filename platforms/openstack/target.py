@@ -73,10 +73,10 @@ class OpenStackSpec(PlatformSpec):
         help_text="Give roles to Keystone groups instead, such as {tenant}-{role}s.",
     )
     roles = RolesSpec(
-        required=False, help_text="The role that each gets: member, or for a viewer reader.", style=ADVANCED
+        required=False, help_text="Keystone roles. Default: member (viewers: reader).", style=ADVANCED
     )
 
 
 def roles(target: Target) -> dict[str, str]:
-    """By role in a tenant, the role in its project."""
+    """The Keystone role for each tenant role."""
     return DEFAULT_ROLES | target.spec.get("roles", {})

@@ -11,7 +11,7 @@ from platforms.kubernetes.syntax import Malformed
 
 
 class Entry(NamedTuple):
-    """A key and its value, with the parser's node beside it, which knows the line."""
+    """A key and its value, plus the parser's node, for line numbers."""
 
     name: str
     value: object
@@ -25,7 +25,7 @@ class Entry(NamedTuple):
             raise InventoryError(f"Line {self.line}: {self.name[:80]} must hold “name:” entries.")
         nodes = {str(key.value): (node, key.start_mark.line + 1) for key, node in self.node.value}
         for name, value in self.value.items():
-            merged = (yaml.MappingNode("", []), self.line)  # it came in by "<<"
+            merged = (yaml.MappingNode("", []), self.line)  # for keys merged in by "<<"
             yield Entry(str(name), value, *nodes.get(name, merged))
 
 

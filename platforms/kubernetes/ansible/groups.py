@@ -29,11 +29,11 @@ class InventoryError(ValueError):
 
 class Host(NamedTuple):
     labels: dict[str, str]
-    line: int  # where its labels are written or, without any, the host itself
+    line: int  # where its labels are set or, if it has none, where the host is listed
 
 
 class Setting(NamedTuple):
-    """A `k8s_labels` as typed, and read only if it wins for some host: dicts replace, and never merge."""
+    """A raw `k8s_labels` value, parsed only if a host uses it. Values replace each other, never merge."""
 
     value: object
     line: int
@@ -50,7 +50,7 @@ class Holder:
 
     def update(self, variables: Mapping[str, object], line: int) -> None:
         for name in variables.keys() - {VARIABLE}:
-            if MISSPELT.fullmatch(name):  # it would pass for "no labels", and remove them
+            if MISSPELT.fullmatch(name):  # a typo would read as "no labels" and remove the host's
                 raise Malformed(f"{name} would be ignored. Write {VARIABLE}.")
         if VARIABLE in variables:
             self.labels = Setting(variables[VARIABLE], line)
@@ -60,7 +60,7 @@ class Holder:
             self.priority = int(number[0])
 
 
-# A group's labels, behind their rank: the group's depth, priority and name.
+# (rank, labels) of a group. The rank is its depth, priority and name.
 Offer = tuple[tuple[int, int, str], Setting | None]
 
 
@@ -92,9 +92,9 @@ class Inventory:
             setting = holder.labels or _strongest(offers)[1] or Setting({}, holder.line)
             try:
                 host = Host(read_labels(setting.value, name), setting.line)
-                # Node names have no capitals, so the kubelet lowers them.
+                # The kubelet lower-cases the host name to get the Node's name.
                 if hosts.setdefault(name.lower(), host).labels != host.labels:
-                    raise Malformed(f"{name} is also listed in other capitals, with other labels.")
+                    raise Malformed(f"{name} is listed twice, with different capitals and labels.")
             except Malformed as error:
                 problems.setdefault(setting.line, f"Line {setting.line}: {error}")
                 if len(problems) == MAX_PROBLEMS:
@@ -104,7 +104,7 @@ class Inventory:
         return hosts
 
     def _inherited(self) -> dict[str, Offer]:
-        """What each group hands to its hosts: the deeper group wins, then priority, then the later name."""
+        """The labels each group gives its hosts. Depth wins, then priority, then the later name."""
         try:
             order = list(
                 TopologicalSorter({n: group.parents for n, group in self.groups.items()}).static_order()

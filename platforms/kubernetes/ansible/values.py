@@ -34,7 +34,7 @@ def _label(key: object, text: object, host: str) -> tuple[str, str]:
 def _literal(source: str) -> dict[str | None, str | None]:
     source = source.strip()
     try:
-        with warnings.catch_warnings(action="ignore"):  # Python's own, about escapes
+        with warnings.catch_warnings(action="ignore"):  # Python warns of invalid escapes
             tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         tree = None

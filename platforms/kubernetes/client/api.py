@@ -104,7 +104,7 @@ class Kubernetes:
         return self._write("PATCH", path, body, "application/apply-patch+yaml", dry_run, force=force)
 
     def delete(self, path: str, *, uid: str | None = None, grace_seconds: int | None = None) -> None:
-        """With `uid`, a newer object of the same name is spared."""
+        """With `uid`, a newer object of the same name is not deleted."""
         self._call("DELETE", path, body={"preconditions": {"uid": uid}, "gracePeriodSeconds": grace_seconds})
 
     def evict(self, namespace: str, name: str, *, uid: str | None = None) -> None:
@@ -136,7 +136,7 @@ class Kubernetes:
                     yield event["type"], event["object"]
 
     def identity(self) -> str:
-        """Stays the same for the cluster's life, whatever its address."""
+        """The UID of kube-system, which identifies the cluster even if its address changes."""
         return str(self.get(api_path("v1", "namespaces", name="kube-system"))["metadata"]["uid"])
 
     def check(self, rights: Iterable[Right] = (Right("list", "nodes"),)) -> builtins.list[str]:
@@ -156,7 +156,7 @@ class Kubernetes:
     def _write(
         self, method: str, path: str, body: object, content_type: str, dry_run: bool, force: bool = False
     ) -> Object:
-        # Without strict validation, a field that the cluster doesn't know is dropped, with success.
+        # Without strict validation, the server silently drops fields that it doesn't know.
         query = {"fieldManager": "tenantry", "fieldValidation": "Strict", "dryRun": dry_run and "All"}
         return self._call(method, path, query=query | {"force": force}, body=body, content_type=content_type)
 

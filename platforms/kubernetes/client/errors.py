@@ -6,8 +6,8 @@ from platforms.kubernetes.client.terms import Object
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.http import CAUSES
 
-# They come as 429, 403 and 504, and concern one object or one watch.
-PASSING = {"DisruptionBudget", "NamespaceTerminating", "ResourceVersionTooLarge"}
+# Temporary errors about one object or watch, despite their status codes (429, 403 and 504).
+TRANSIENT = {"DisruptionBudget", "NamespaceTerminating", "ResourceVersionTooLarge"}
 # Admission's 403 while its caches fill after a start, and until a new quota has been counted.
 UNREADY = ("not yet ready to handle request", "status unknown for quota")
 
@@ -24,7 +24,7 @@ def refusal(address: str, code: int, body: bytes, retry_after: float | None = No
         return TargetError(Cause.MISSING, "The cluster does not serve this kind of object.")
     if CAUSES.get(code) is Cause.BUSY:
         return TargetError(Cause.BUSY, f"{address} is busy (HTTP {code}).", retry_after=retry_after)
-    # A proxy's own 404 must not pass for "the object is gone".
+    # A proxy's 404 must not be mistaken for "the object is gone".
     return TargetError(Cause.GARBLED, f"Something other than Kubernetes answered at {address} (HTTP {code}).")
 
 
@@ -37,7 +37,7 @@ def _status(body: bytes) -> Object | None:
 
 
 def _cause(code: int, message: str, details: Object) -> Cause:
-    if any(cause.get("reason") in PASSING for cause in details.get("causes", ())):
+    if any(cause.get("reason") in TRANSIENT for cause in details.get("causes", ())):
         return Cause.CONFLICT
     if code == 403 and any(words in message for words in UNREADY):
         return Cause.SERVER

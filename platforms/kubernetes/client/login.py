@@ -1,4 +1,4 @@
-"""A kubeconfig, with the logins that expire.
+"""Loads a kubeconfig, and renews logins that expire.
 
 The library would run an exec plugin with no time limit, go on anonymously when it fails, and read a
 tokenFile only once.
@@ -20,7 +20,7 @@ from platforms.kubernetes.client.terms import Object
 from sync.drivers.errors import Cause, TargetError
 from sync.drivers.login import RENEW_AT, REREAD_SECONDS, Login
 
-UNDATED_SECONDS = 300  # for which to use a plugin's token that has no expiry
+UNDATED_SECONDS = 300  # how long to use a plugin's token that has no expiry
 CERTIFICATE = {"clientCertificateData": "client-certificate-data", "clientKeyData": "client-key-data"}
 
 
@@ -39,7 +39,7 @@ def load(kubeconfig: Path, context: str | None, settings: Any, timeout: float) -
         login = Login(lambda: _sign_in(user, _run(plugin, cluster, folder, timeout)))
     has_token = login and login.token()  # first, since a plugin may give a certificate instead
     KubeConfigLoader(config, context or None, config_base_path=str(folder)).load_and_set(settings)
-    settings.refresh_api_key_hook = None  # the library's own copies all settings again for each call
+    settings.refresh_api_key_hook = None  # the library's hook copies all settings on every call
     if login and has_token:
         settings.refresh_api_key_hook = lambda _: settings.api_key.update(
             BearerToken=f"Bearer {login.token()}"
@@ -75,7 +75,7 @@ def _sign_in(user: Object, output: bytes) -> tuple[str, float]:
 
 
 def _run(plugin: Object, cluster: Object, folder: Path, timeout: float) -> bytes:
-    """What it prints may hold secrets, so no message quotes it."""
+    """Run an exec plugin. Its output may contain secrets, so errors never quote it."""
     spec: Object = {"interactive": False}
     if plugin.get("provideClusterInfo"):
         extensions = {each["name"]: each["extension"] for each in cluster.get("extensions") or ()}

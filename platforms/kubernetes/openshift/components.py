@@ -49,7 +49,7 @@ MADE_BY_US = "metadata.annotations[tenantry.io/created]"
 
 
 class Monitoring(Setting):
-    """Its fields are those of the YAML text inside it, which also holds others' settings and comments."""
+    """Fields refer to the YAML in its config.yaml. Other people's settings and comments there are kept."""
 
     name = kind = "ConfigMap"
     api_version, plural = "v1", "configmaps"
@@ -79,13 +79,13 @@ class Monitoring(Setting):
         editor.preserve_quotes, editor.width = True, 2**20
         config = editor.load(fields.get(document, CONFIG) or "") or {}
         for name, value in changes.items():
-            # By way of our own writer, which quotes what the operator would take for a number or a boolean.
+            # yamlio.dump quotes text that the operator would read as a number or a boolean.
             fields.put(config, name, editor.load(yamlio.dump(value)))
         editor.dump(config, text)
         fields.put(document, CONFIG, text.getvalue() if config else None)
 
     def create(self, session: Session[Client], resource: Resource, document: Object) -> Object:
-        """By apply, since RBAC can limit that to one name."""
+        """Use server-side apply: unlike create, RBAC can restrict it to one name."""
         fields.put(document, MADE_BY_US, "true")
         return session.client.apply(self.path(session, resource), document)
 

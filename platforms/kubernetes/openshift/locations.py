@@ -28,7 +28,7 @@ class Place(NamedTuple):
     type: str
     key: str
     path: str
-    pods: str  # as namespace/start-of-name. Empty for log collectors, which must stay on every node.
+    pods: str  # namespace/name-prefix. Empty for log collectors, which must stay on every node.
 
 
 # Each monitoring component: how its pods' names start, and the first and last minor version of OpenShift 4
@@ -135,7 +135,7 @@ COMPONENTS: dict[str, Callable[[Client, Target], Iterator[Place]]] = {
 
 
 def survey(target: Target, client: Client) -> Values:
-    """A component that is suddenly not found keeps its places: not seeing it is no reason to move it back."""
+    """Find each component's places. One that is not found keeps its old ones, so it isn't moved back."""
     found = {name: [list(place) for place in find(client, target)] for name, find in COMPONENTS.items()}
     return {"places": target.fact("places", {}) | {name: own for name, own in found.items() if own}}
 

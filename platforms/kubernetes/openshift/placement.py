@@ -98,7 +98,7 @@ class Placement(RecordKind[Record]):
 
 
 def _confinement(pool: Pool, names: set[str]) -> Confinement:
-    """The pool's own, and the taints that admins have put on its nodes."""
+    """The pool's confinement, plus the taints that admins have put on its nodes."""
     own = pools.confinement(pool)
     taints = [
         taint
@@ -110,7 +110,7 @@ def _confinement(pool: Pool, names: set[str]) -> Confinement:
 
 
 def _fields(place: Place, confinement: Confinement) -> Fields:
-    """The selector is replaced whole, since old keys would all have to match. Others' tolerations stay."""
+    """Replace the whole selector, or its old keys would still have to match. Keep other tolerations."""
     fields: Fields = {
         f"{place.path}.tolerations[{taint.key}:{taint.effect}]": taint.toleration()
         for taint in confinement.taints

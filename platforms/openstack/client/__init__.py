@@ -22,7 +22,7 @@ class OpenStack:
         return self.nova.as_project(project, self.keystone.url)
 
     def identity(self) -> str:
-        """The same for one Nova whatever the address or account, and different for any other."""
+        """Identifies this Nova, whatever address or account is used to reach it."""
         catalog = self.keystone.token().service_catalog
         with asking("Nova"):
             nova = catalog.endpoint_data_for(

@@ -33,7 +33,7 @@ MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 def read_clouds_yaml(path: Path, cloud: str, timeout: float) -> CloudRegion:
-    """One cloud of the file, or its only one. A secure.yaml beside it counts; the environment doesn't."""
+    """Load the named cloud, or the only one. Reads a secure.yaml beside it, but not the environment."""
     try:
         secure = [str(path.with_name("secure.yaml"))]
         file = OpenStackConfig([str(path)], vendor_files=[], secure_files=secure, load_envvars=False)
@@ -65,7 +65,7 @@ def read_clouds_yaml(path: Path, cloud: str, timeout: float) -> CloudRegion:
 
 
 def _read_in_time(response: requests.Response, *, timeout: float, **options: object) -> None:
-    """To requests a timeout is one of silence, so a reply that drips would never end."""
+    """Read the body within a deadline. requests times out only on silence, not on a slow trickle."""
     deadline, raw = time.monotonic() + timeout - response.elapsed.total_seconds(), response.raw
     try:
         body = BytesIO(b"".join(read_until(deadline, raw)))
@@ -79,7 +79,7 @@ def _read_in_time(response: requests.Response, *, timeout: float, **options: obj
 
 @contextmanager
 def asking(server: str) -> Iterator[None]:
-    """Around anything that may log in, discover versions or call `server`."""
+    """Turn errors from logging in, version discovery or calls to `server` into TargetError."""
     try:
         yield
     except (exceptions.ClientException, SDKException, *BROKEN, *MALFORMED) as error:
@@ -108,7 +108,7 @@ def _refusal(response: requests.Response, server: str) -> TargetError:
         message = fault[0]["detail"] if isinstance(fault, list) else fault["message"]  # a list is Placement's
     except MALFORMED:
         message = None
-    # A 404 for a login must not pass for the answer about the object that we were going to ask for.
+    # A 404 from the login must not be mistaken for "the object is gone".
     logging_in = urlsplit(response.url).path.endswith("/auth/tokens")
     if response.status_code == 401 or (response.status_code == 404 and message and logging_in):
         return TargetError(Cause.LOGIN, "Keystone refused the login. Check the user, password and project.")
@@ -176,7 +176,7 @@ class Service:
                 following = self._next_query(page, key, query) if page[key] else None
             if not (following or page.get("truncated")):
                 return found
-            if not following or following == query:  # an old Keystone has no pages, and LDAP only a first
+            if not following or following == query:  # old Keystone and LDAP can't page
                 raise TargetError(Cause.GARBLED, f"{self.name} cut its list of {key} short (list_limit).")
             query = following
 

@@ -27,7 +27,7 @@ class Keystone(Service):
         return found
 
     def id_of(self, collection: str, name: str) -> str:
-        """Like `require`, from memory: a domain or a role is hardly ever made anew."""
+        """Like `require`, but cached: domains and roles are rarely recreated."""
         found, until = self._ids.get((collection, name), ("", 0.0))
         return found if time.monotonic() < until else self.require(collection, name)
 

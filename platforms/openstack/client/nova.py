@@ -15,7 +15,7 @@ PAGE_SIZE = 200  # of servers and hypervisors: a busy cloud takes too long over 
 
 class Nova(Service):
     type = "compute"
-    microversion = "2.86"  # validates extra specs, and still tells a hypervisor's size
+    microversion = "2.86"  # validates extra specs, and still reports a hypervisor's size
 
     def as_project(self, project: str, keystone_url: str) -> Self:
         """The same account, acting in another project, where it needs a role."""
@@ -44,7 +44,7 @@ class Nova(Service):
         return scoped
 
     def _next_query(self, page: Json, key: str, query: Json) -> Json | None:
-        """Only a full page links to the next, and Nova fills it before it drops orphans and duplicates."""
+        """Always ask for another page: Nova omits the link if it dropped orphans or duplicates."""
         if key in ("hypervisors", "servers"):
             return query | {"marker": page[key][-1]["id"]}
         return super()._next_query(page, key, query)
@@ -54,7 +54,7 @@ class Nova(Service):
         return self.listing("/os-hypervisors/detail", "hypervisors", limit=PAGE_SIZE, **query)
 
     def server_counts(self) -> dict[str, int]:
-        """By host."""
+        """The number of servers on each host."""
         hypervisors = _never_empty(self.hypervisors(with_servers="true"), "hypervisors")
         return {each["service"]["host"]: len(each.get("servers", ())) for each in hypervisors}
 
@@ -66,7 +66,7 @@ class Nova(Service):
         return {each["host"]: each for each in self.services() if each["binary"] == "nova-compute"}
 
     def silent_hosts(self) -> set[str]:
-        """Those whose cell doesn't answer."""
+        """The hosts whose cell doesn't answer."""
         return {host for host, service in self.compute_services().items() if service["status"] == "UNKNOWN"}
 
     def disable_service(self, service: str, reason: str) -> None:
@@ -78,7 +78,7 @@ class Nova(Service):
         self.call("PUT", f"/os-services/{service}", "service", {"status": "enabled"})
 
     def servers(self, **query: str) -> list[Json]:
-        """The servers of all projects, narrowed by `host` or `project_id`. A silent cell's are left out."""
+        """All projects' servers, filtered by `host` or `project_id`. Omits those in unreachable cells."""
         return self.listing("/servers/detail", "servers", all_tenants="true", limit=PAGE_SIZE, **query)
 
     def aggregates(self) -> list[Json]:
@@ -150,7 +150,7 @@ class Nova(Service):
         self.call("DELETE", f"/flavors/{flavor}")
 
     def server_groups(self) -> list[Json]:
-        """Those of all projects. Nova stops at its page size and gives no link to the rest."""
+        """The groups of all projects. Nova gives no next-page link, so this pages by offset."""
         found: dict[str, Json] = {}
         while True:
             page = self.listing("/os-server-groups", "server_groups", all_projects="true", offset=len(found))
@@ -162,7 +162,7 @@ class Nova(Service):
         return self.get(f"/os-server-groups/{group}", "server_group")
 
     def create_server_group(self, name: str, policy: str, max_server_per_host: int | None = None) -> Json:
-        """In the project that this client acts in. Names aren't unique: look before calling again."""
+        """Create it in this client's project. Names aren't unique, so check before retrying."""
         group: Json = {"name": name, "policy": policy}
         if max_server_per_host:
             group["rules"] = {"max_server_per_host": max_server_per_host}

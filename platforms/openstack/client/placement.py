@@ -12,11 +12,11 @@ class Placement(Service):
 
     @cached_property
     def _is_gpu(self) -> dict[str, bool]:
-        """By provider. Inventories have no bulk call, and a device stays what it is."""
+        """A cache by provider: inventories have no bulk call, and a device's class never changes."""
         return {}
 
     def gpus(self) -> Counter[str]:
-        """By hypervisor name, its devices of a class such as PGPU, VGPU or CUSTOM_GPU_H100."""
+        """Count devices of a class such as PGPU, VGPU or CUSTOM_GPU_H100, by hypervisor name."""
         providers = self.listing("/resource_providers", "resource_providers")
         names = {provider["uuid"]: provider["name"] for provider in providers}
         hosts = {p["uuid"]: names[p["root_provider_uuid"]] for p in providers if p["parent_provider_uuid"]}

@@ -18,14 +18,14 @@ def with_unlisted(
     fetch: Callable[[Resource], Values | None],
     id: str = "id",
 ) -> list[Values]:
-    """A list may be cut short, so an object that we know is gone only when a call for it alone says so."""
+    """Add known objects that the list lacks, by fetching each: a list may have been cut short."""
     ids = {"", *(each[id] for each in listed)}
     unlisted = [resource for resource in resources if resource.remote_id not in ids]
     return [*listed, *filter(None, session.client.parallel.map(fetch, unlisted))]
 
 
 def project_id(session: Session[Client], resource: Resource) -> str:
-    """Of the project that a resource comes after. Empty if there is none, or it was never seen."""
+    """The id of the project that a resource depends on. Empty if there is none, or it was never seen."""
     start = ref(session.target.pk, "project", "")
     return next((session.remote_ids.get(each, "") for each in resource.after if each.startswith(start)), "")
 

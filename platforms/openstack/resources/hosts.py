@@ -9,7 +9,7 @@ from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
 from sync.types import Edit, Observed, ResourceType, Session, Sort
 
-MOST_HOSTS_A_WRITE = 100  # so that a hold or a freeze is soon heeded
+MOST_HOSTS_A_WRITE = 100  # so that a hold or a freeze takes effect soon
 REASON = "Kept free of new servers"
 
 

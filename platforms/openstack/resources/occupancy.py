@@ -15,7 +15,7 @@ from sync.models import Resource, Target
 from sync.steps import WEEK
 from sync.types import Observed, ResourceType, Session, Sort
 
-SERVERS_A_CALL = 10  # about as many as Nova lists in the time that it spends on one more call
+SERVERS_A_CALL = 10  # one more call costs about as much as listing this many servers
 
 
 def _hosts(resource: Resource) -> Fields:
@@ -27,7 +27,7 @@ def _waiting(sentence: str, servers: Counter[str]) -> str:
 
 
 def _queries(target: Target, hosts: set[str]) -> list[Values]:
-    """A list of servers for each host or, if the last survey shows that to be cheaper, the whole cloud's."""
+    """One server query per host, or one for the whole cloud if the last survey shows that is cheaper."""
     surveyed = target.fact("servers", {})
     elsewhere = sum(sum(projects.values()) for host, projects in surveyed.items() if host not in hosts)
     return [{}] if elsewhere < SERVERS_A_CALL * (len(hosts) - 1) else [{"host": host} for host in hosts]
@@ -36,7 +36,7 @@ def _queries(target: Target, hosts: set[str]) -> list[Values]:
 class Occupancy(ResourceType[Client]):
     sort = Sort.PROOF
     timeout_seconds = WEEK
-    frees_hosts = True  # so a server that the list leaves out counts as everyone's
+    frees_hosts = True  # so be cautious: an unlisted server could be any project's
 
     def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         nova, hosts = session.client.nova, {host for resource in resources for host in _hosts(resource)}
@@ -53,13 +53,13 @@ class Occupancy(ResourceType[Client]):
         for resource in readable:
             project = project_id(session, resource)
             own = Counter({host: servers[host][project] for host in _hosts(resource)})
-            everyone_s = Counter({host: servers[host].total() for host in _hosts(resource)})
-            unlisted = Counter({host: counts.get(host, 0) for host in _hosts(resource)}) - everyone_s
-            found[resource.key] = self.judge(resource, own + unlisted, everyone_s - own + unlisted)
+            listed = Counter({host: servers[host].total() for host in _hosts(resource)})
+            unlisted = Counter({host: counts.get(host, 0) for host in _hosts(resource)}) - listed
+            found[resource.key] = self.judge(resource, own + unlisted, listed - own + unlisted)
         return found
 
     def judge(self, resource: Resource, own: Counter[str], others: Counter[str]) -> Observed:
-        """Given by host how many servers are of the resource's project, and how many are not."""
+        """`own` counts the project's servers by host, and `others` those of other projects."""
         raise NotImplementedError
 
 

@@ -86,9 +86,8 @@ class Quota(ResourceType[Client]):
         return bool(wanted == found)
 
     def combine(self, name: str, values: list[int | str]) -> int | str:
-        limit = (max if name == "server_group_members" else sum)(
-            map(_number, values)
-        )  # that one is per group
+        # server_group_members is a limit per group, so the shares don't add up.
+        limit = (max if name == "server_group_members" else sum)(map(_number, values))
         return at_least(limit) if any(isinstance(value, str) for value in values) else limit
 
     def write(self, session: Session[Client], edit: Edit) -> Observed:

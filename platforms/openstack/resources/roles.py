@@ -16,7 +16,7 @@ from sync.models import Resource
 from sync.types import Edit, Observed, ResourceType, Session, Sort
 
 NO_ACCOUNT = "no account"
-ACCOUNTS_A_CALL = 20  # about as many as Keystone lists in the time that it spends on one more call
+ACCOUNTS_A_CALL = 20  # one more call costs about as much as listing this many accounts
 
 
 class Account(NamedTuple):
@@ -38,7 +38,7 @@ def _fields(resource: Resource) -> set[str]:
 
 
 def _counts(resource: Resource, field: str) -> bool:
-    """In a project that we made, a member's role goes with the member, whoever gave it first."""
+    """Whether to look for an existing role. If not, we grant it, and so revoke it when the member leaves."""
     return resource.adopt or field in (resource.before or ())
 
 
@@ -65,7 +65,7 @@ class Roles(ResourceType[Client]):
             resource, field = pair
             if not (holder := ids[account := _account(field)]):
                 return NO_ACCOUNT if field in (resource.wanted or ()) else None
-            # A list proves no absence.
+            # The list may be incomplete, so ask about this role directly.
             role = keystone.find("roles", _role(field)) if _counts(resource, field) else None
             return role is not None and keystone.is_assigned(
                 projects[resource], account.collection, holder, role
@@ -83,7 +83,7 @@ class Roles(ResourceType[Client]):
         return Observed(fields, facts={"no_account": missing}, raw=ids)
 
     def _given(self, session: Session[Client], projects: list[str]) -> dict[str, dict[str, str]]:
-        """By project and field, in lower case, the id of the holder."""
+        """The holder's id for each assigned role, by project and lower-cased field."""
         keystone, domain = session.client.keystone, self._domain(session)
         portal = keystone.token().user_id
         given: dict[str, dict[str, str]] = defaultdict(dict)
@@ -113,7 +113,7 @@ class Roles(ResourceType[Client]):
             return {}
         collection = existing[0].collection
         listed = session.client.keystone.accounts(collection, self._domain(session))
-        names = Counter(each["name"] for each in listed)  # a federated user's need not be unique
+        names = Counter(each["name"] for each in listed)  # federated users can share a name
         return {Account(collection, each["name"]): each["id"] for each in listed if names[each["name"]] == 1}
 
     def _domain(self, session: Session[Client]) -> str:
@@ -132,5 +132,5 @@ class Roles(ResourceType[Client]):
             keystone.assign(project, account.collection, ids[account], roles[_role(field)], present=present)
 
         giving = {field for field, value in edit.changes.items() if value is True}
-        for fields in (edit.changes.keys() - giving, giving):  # take, then give
+        for fields in (edit.changes.keys() - giving, giving):  # revoke, then grant
             session.client.parallel.map(assign, fields)

@@ -1,7 +1,7 @@
 """A server group. Its key is PROJECT/NAME.
 
-It can bear no mark, and its name is not unique. It is ours if we have stored its id, or if our account
-made it while we were asking for one.
+It has nowhere to put our mark, and names aren't unique. It is ours if we stored its id, or if our account
+created it while our create call was pending.
 """
 
 from collections import defaultdict
@@ -22,7 +22,7 @@ def _name(resource: Resource) -> str:
 
 class ServerGroup(ResourceType[Client]):
     name = "server-group"
-    exact = ("duplicate:",)  # a call that timed out may still make its group, after we have asked again
+    exact = ("duplicate:",)  # a create that timed out may still succeed after we have retried
 
     def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
         nova = session.client.nova

@@ -58,7 +58,7 @@ class Lab:
             self.admin.delete(f"{NODES}/{name}")
 
     def _purge(self, name):
-        """The namespace controller would take five seconds to start on it."""
+        """Remove it directly: the namespace controller would wait five seconds first."""
         self.admin.delete(f"{NAMESPACES}/{name}")
         for version, plural in CONTENTS:
             self.admin.delete(api_path(version, plural, name), grace_seconds=0)

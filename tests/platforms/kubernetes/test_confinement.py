@@ -1,4 +1,4 @@
-"""What a tenant can and can't do with its own credentials, and what we say of it."""
+"""What a tenant can and can't do with its own credentials, and the verdicts that we report."""
 
 import pytest
 import yaml

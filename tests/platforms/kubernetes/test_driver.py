@@ -170,7 +170,7 @@ def test_a_list_whose_next_chunk_has_expired_is_an_error(cluster):
     urllib3.request("POST", f"{cluster.store}/v3/kv/compaction", json={"revision": 3})
     token = base64.urlsafe_b64encode(b'{"v":"meta.k8s.io/v1","rv":2,"start":"a"}').decode().rstrip("=")
     with pytest.raises(TargetError, match="too old") as raised:
-        cluster.admin._call("GET", api_path("v1", "events"), query={"continue": token})  # they have no cache
+        cluster.admin._call("GET", api_path("v1", "events"), query={"continue": token})  # not cached
     assert raised.value.cause is Cause.CONFLICT
 
 
@@ -192,7 +192,7 @@ def test_a_call_that_priority_and_fairness_turns_away_is_told_to_wait(cluster, p
     }
 
     def turned_away():
-        with ThreadPoolExecutor(8) as threads:  # the level still lets one call in at a time
+        with ThreadPoolExecutor(8) as threads:  # the priority level still admits one call at a time
             calls = [threads.submit(portal.list, NODES) for _ in range(16)]
         return next(filter(None, (call.exception() for call in calls)), None)
 

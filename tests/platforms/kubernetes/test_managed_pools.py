@@ -126,7 +126,7 @@ def test_stakaters_examples_give_their_stated_result(
     tenant = kube.admin.get(f"{TENANTS}/marketing")["spec"]
     assert (tenant["quota"], tenant["namespaces"]["withTenantPrefix"]) == ("quota-sample", ["alpha", "beta"])
     assert tenant["namespaces"]["metadata"]["common"]["annotations"][annotation] == f"{label}=marketing-pool"
-    # This API server lacks OpenShift's plugin, so there the pods carry the selector, and must.
+    # This API server lacks OpenShift's plugin, so pods there must carry the selector themselves.
     carried = {"nodeSelector": {label: "marketing-pool"}} if distribution == "openshift" else {}
     assert kube.landing("admin", "marketing-beta", **carried) <= {"k1", "k2"}
     assert bool(kube.refusal("admin", "marketing-beta")) is bool(carried)

@@ -1,4 +1,4 @@
-"""Placement against OpenShift's real CRDs. No operator runs: the tests make the pods that one would."""
+"""Placement against OpenShift's real CRDs. No operator runs, so the tests create the pods."""
 
 import pytest
 import yaml
@@ -26,7 +26,7 @@ prometheusK8s:
 
 
 def loose_crd(group, kind, plural, scope):
-    """For kinds whose real definition the tests don't have. It takes any field."""
+    """A CRD that accepts any field, for kinds whose real CRD the tests don't have."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     version = {"name": "v1", "served": True, "storage": True, "schema": schema}
     return {

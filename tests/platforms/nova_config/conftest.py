@@ -9,7 +9,7 @@ from tests.platforms.nova_config.rig import Rig
 
 @pytest.fixture(scope="session")
 def ask_nova(openstack_python):
-    """Puts a question to Nova's own parsers, which run in the sandbox's environment."""
+    """Calls Nova's own parsers, which run in the sandbox's environment."""
     command = [openstack_python, Path(__file__).with_name("nova_parsers.py")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as nova:
 

@@ -1,4 +1,4 @@
-"""Runs beside real Nova. Each input line is a function's name and arguments; null answers a refusal."""
+"""Runs in Nova's environment. Each input line is a function and arguments; null means Nova refused."""
 
 import json
 import sys
@@ -32,7 +32,7 @@ def offered(lines, devices):
 
 
 def nova_conf(text, devices):
-    """What a compute service makes of this file."""
+    """How a compute service reads this file."""
     with tempfile.NamedTemporaryFile("w") as file:
         print(text, file=file, flush=True)
         CONF(["--config-file", file.name])

@@ -87,7 +87,7 @@ class Rig:
         return self.kube.labels(name).get("nova-profile")
 
     def options(self, name):
-        """By the file in Git and the labels on the cluster."""
+        """Worked out from the file in Git and the labels on the cluster."""
         release = Release(helm.load(self.text()))
         return release.options(release.entry(self.kube.labels(name)))
 

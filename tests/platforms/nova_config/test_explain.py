@@ -51,7 +51,7 @@ def multistring(*values):
 
 @pytest.fixture
 def explain(tmp_path, capsys):
-    """Runs the command on sound values and then these, with nodes as kubectl prints them."""
+    """Runs the command on valid values and then these, with nodes as kubectl prints them."""
 
     def run(*files, options=()):
         status = {"capacity": {"cpu": "32"}}

@@ -1,4 +1,4 @@
-"""Our reading of aliases, device specs and CPU sets, held against Nova's own parsers."""
+"""Our reading of aliases, device specs and CPU sets, compared with Nova's own parsers."""
 
 import json
 

@@ -18,7 +18,7 @@ def test_a_host_changes_hands_only_once_its_servers_have_left(site, cloud, nova,
     site.until(lambda: f"1 server of others to leave {host}" in site.reasons())
     assert site.status(request) == "waiting"
     with cloud.cell_down():
-        assert OpenStack(cloud.clouds_yaml).nova.servers() == []  # with no word of what is missing
+        assert OpenStack(cloud.clouds_yaml).nova.servers() == []  # and no sign that any are missing
         site.sync()
         assert f"Nova can't reach the cell of {host}" in site.reasons()
         assert Target.objects.get().problem == "Nova can't reach the cell of compute[1-6]."

@@ -98,7 +98,7 @@ def test_a_hard_policy_needs_enough_hosts(site, connected):
 
 
 class Death(BaseException):
-    """Ends the pass with nothing saved, as the end of the worker's process does."""
+    """Ends the pass with nothing saved, as if the worker had crashed."""
 
 
 @pytest.mark.parametrize("fault", ["dies", "times out"])
@@ -106,7 +106,7 @@ def test_a_group_is_made_once(site, nova, connected, monkeypatch, fault):
     create, delayed = Nova.create_server_group, []
 
     def interrupted(*arguments):
-        if delayed:  # the first call arrives only now, beside the second
+        if delayed:  # the first call arrives late, along with the retry
             create(*delayed[0])
             return create(*arguments)
         if fault == "times out":
