@@ -78,7 +78,7 @@ def test_yaml_follows_the_same_rules():
         ("w[9:1]", "backwards"),
         ("w[1-3]", "worker.01:40."),
         ('w1 k8s_labels=\'{"a": "{{ rack }}"}\'', "template"),
-        ('w1 k8s_labels=\'{"kubernetes.io/hostname": "x"}\'', "kept by"),
+        ('w1 k8s_labels=\'{"kubernetes.io/hostname": "x"}\'', "managed by"),
         ('W1 k8s_labels=\'{"a": "1"}\'\nw1', "capitals"),
         ("all:\n  hosts:\n    w1:\n      k8s_labels: {a: }", "Line 4: The label a"),
         ("all:\n  hosts: [w1]", "Line 2: hosts must"),

@@ -89,7 +89,7 @@ def test_a_list_a_selection_and_a_site_pool(kube, site):
     assert site.file(labels(nodes="k5", taints=["off:NoExecute"])).plan["confirm"] == "set"
     refused = {
         "already sets": {"labels": {"disk": "ssd"}},
-        "kept by": {"roles": ["control-plane"]},
+        "managed by": {"roles": ["control-plane"]},
         "in quotes": {"labels": {"fw": 1.10}},
         "must end in": {"taints": ["a=b"]},
         "no Node named": {"nodes": "k99", "roles": ["a"]},
