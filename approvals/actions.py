@@ -26,7 +26,7 @@ State = Request.State
 
 
 def preview(specs: list[Values], *, actor: User) -> Plan:
-    """The plan that filing would give. Nothing is stored."""
+    """The plan that filing these specs would produce. Nothing is stored."""
     with Site.lock():
         outcome = plans.rehearse(as_json(specs), actor)
     tenants = None if actor.is_approver else {change.tenant_name for change in outcome.draft.changes}
@@ -46,7 +46,7 @@ def file(
     if approve_now:
         access.require_admin(actor)
     specs = as_json(specs)
-    # Edits and upgrades change the stored specs, so a repeated call is known by what was first sent.
+    # Edits and upgrades change the stored specs, so recognise a retry by a digest of the original ones.
     sent = (
         hashlib.sha256(orjson.dumps(specs, option=orjson.OPT_SORT_KEYS)).hexdigest()
         if idempotency_key
@@ -178,7 +178,7 @@ def _plan(
     digest: str | None = None,
     confirm: str = "",
 ) -> None:
-    """Make the change once, and keep it only if it now has all the approvals that it needs."""
+    """Plan the request by applying it, then roll back unless it has all the approvals it needs."""
     with transaction.atomic():
         try:
             outcome = plans.make(request.specs, requester)
@@ -214,7 +214,7 @@ def _plan(
 
 
 def _approvers(request: Request, approver: User | None, confirm: str) -> list[User]:
-    """Those who have said yes to this very plan, and still may."""
+    """The users who approved this exact plan and are still allowed to."""
     earlier = request.approvals.filter(digest=request.plan["digest"]).select_related("approver")
     approvers = {one.approver for one in earlier if not policy.objection(request, one.approver)}
     if approver:
@@ -244,7 +244,7 @@ def _replan(request: Request) -> None:
 
 
 def _adopt(request: Request, outcome: plans.Outcome) -> None:
-    """Take a new plan, noting the records that have changed under the request since it was last planned."""
+    """Set the request's new plan, noting which of its records have changed since the last one."""
     earlier = {
         (kind, key): before for kind, key, before in request.revisions.values_list("kind", "key", "before")
     }
@@ -265,7 +265,7 @@ def _adopt(request: Request, outcome: plans.Outcome) -> None:
 def _store(request: Request, outcome: plans.Outcome) -> None:
     request.save()
     changes = outcome.draft.changes
-    # A tenant that the request founds was rolled back, unless the request has just been approved.
+    # A tenant that the request creates was rolled back, unless the request has just been approved.
     founded = {change.tenant_name for change in changes} - {""}
     tenants = dict(Record.objects.filter(kind="tenant", key__in=founded).values_list("key", "pk"))
     request.revisions.all().delete()

@@ -1,4 +1,4 @@
-"""Adding, changing or deleting a record in the admin console files a request, by the portal's own form."""
+"""Adding, changing or deleting a record in the admin console files a request, using the portal's form."""
 
 from typing import Any
 
@@ -19,9 +19,9 @@ from tenants.records import record_kinds
 
 
 class Governed(ReadOnly):
-    """Django's own form, which would save the model directly, is never reached."""
+    """Replaces Django's add and change forms, which would save the model without a request."""
 
-    kind = ""  # of a new record; without one, the admin chooses
+    kind = ""  # the kind of record to add; if empty, the admin chooses
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)
@@ -82,7 +82,7 @@ class RequestAdmin(ReadOnly):
 
 
 def register_the_rest() -> None:
-    """Records change by requests. Our other models are read-only, unless they have an admin of their own."""
+    """Register each record model with RecordAdmin, and our other unregistered models as read-only."""
     for kind in record_kinds():
         if kind.model is not Record:
             admin.site.register(

@@ -57,7 +57,7 @@ class Filing(Editing):
 
 
 class Approving(Spec):
-    digest = Text(help_text="Of the plan that was read.")
+    digest = Text(help_text="The digest of the plan that you reviewed.")
     confirm = Text(allow_blank=True, allow_null=True, default="", help_text="The plan's `confirm`.")
 
 

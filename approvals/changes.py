@@ -1,4 +1,4 @@
-"""Makes the changes of a request: who may, whether each is valid, and in what order."""
+"""Applies a request's changes in order, checking permissions and validating each spec."""
 
 from collections import defaultdict
 from typing import Any
@@ -18,7 +18,7 @@ from tenants import access
 from tenants.models import Membership, Tenant
 
 MOST_CHANGES = 200_000
-MOST_CHANGES_OF_OTHERS = 250  # than admins: planning keeps everyone else waiting
+MOST_CHANGES_OF_OTHERS = 250  # the limit for non-admins, because planning holds the site lock
 MOST_ERRORS = 200
 
 
@@ -68,7 +68,7 @@ def _parse(specs: list[Values], most: int) -> list[Change]:
     for position, spec in enumerate(specs):
         try:
             change = _change(position, spec)
-            nameless = not change.key.rpartition("/")[2]  # its own spec will say so
+            nameless = not change.key.rpartition("/")[2]  # validation reports the missing name later
             if changes.setdefault((change.kind, position if nameless else change.key), change) is not change:
                 raise Invalid({"name": [f"The request names the {change.kind} {change.key} twice."]})
         except Invalid as error:

@@ -1,4 +1,4 @@
-"""What the commands that file requests share."""
+"""The base class of the management commands that file requests."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -58,7 +58,7 @@ class FilingCommand(BaseCommand):
             self._wait(request, clock.monotonic() + options["timeout"])
 
     def _wait(self, request: Request, deadline: float) -> None:
-        """It does the work too, so that it ends whether or not a worker is running."""
+        """Wait until the request is live. Runs the sync itself, so it needs no worker."""
         while (now := status_of(request)) != Status.LIVE:
             request.refresh_from_db(fields=["state"])
             if request.state in (Request.State.REJECTED, Request.State.WITHDRAWN):
@@ -75,7 +75,7 @@ class FilingCommand(BaseCommand):
 
 
 def _actor(username: str | None) -> User:
-    """Whoever can run commands can read the database, so the console is an admin. It can't sign in."""
+    """The default is the console user, an admin: whoever can run commands can read the database anyway."""
     if username is None:
         return User.console()
     if user := User.objects.filter(username=username, is_active=True).first():

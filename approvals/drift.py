@@ -6,11 +6,11 @@ from tenants import records
 
 
 def accept(record: Record, *, actor: User) -> Request:
-    """File a request under which what someone changed by hand would be right."""
+    """File a request that changes the record's spec to match its drift."""
     (loaded,) = records.load([record.pk])
     kind = records.record_kind(record.kind)
     fields = kind.accept_drift(loaded)
     if not fields:
-        raise Conflict("No spec says what was found. Let it be repaired, or stop managing the record.")
+        raise Conflict("No spec can express this drift. Let it be repaired, or stop managing the record.")
     spec = kind.identity(record.spec) | fields
     return actions.file([spec], "Accept a change made by hand.", actor=actor)

@@ -15,7 +15,7 @@ MOST_FIELDS_SHOWN = 60
 
 
 def effects(rendered: RenderDiff) -> list[Effect]:
-    """Each tenant's part of each write, with like writes folded into one."""
+    """The writes, split by tenant. Identical writes to different objects are grouped."""
     parts = defaultdict(list)
     for shift in rendered.share_changes:
         type = resource_types[shift.resource.type]
@@ -43,7 +43,7 @@ def effects(rendered: RenderDiff) -> list[Effect]:
 
 
 def _effect(shifts: list[ShareChange], observed: Values) -> tuple[str, list[Difference]]:
-    """What some records do to one resource, against the last observation."""
+    """The action and field differences for one resource, compared with its last observed state."""
     resource, is_new = shifts[0].resource, shifts[0].old is None
     type = resource_types[resource.type]
     if resource.wanted is None and (type.sort.is_kept or type.sort.is_whole):
@@ -55,7 +55,7 @@ def _effect(shifts: list[ShareChange], observed: Values) -> tuple[str, list[Diff
     for shift in shifts:
         old, new = (share["fields"] if share else {} for share in (shift.old_share, shift.new_share))
         names += [name for name in old | new if old.get(name) != new.get(name)]
-    if is_new:  # taking an object over also clears others' members out of our sets
+    if is_new:  # adopting an object also removes set members that no record wants
         names += [name for name in observed if name.startswith(type.exact)]
     moves = {n: (found.get(n), goal.get(n)) for n in names if not type.same(n, goal.get(n), found.get(n))}
     action = (

@@ -1,4 +1,4 @@
-"""What the commands that file requests share with `apply --url`, which runs without Django."""
+"""Arguments and file reading for commands that file requests. No Django, so `apply --url` can use it."""
 
 import sys
 from argparse import ArgumentParser
@@ -35,7 +35,7 @@ def read(path: str) -> bytes:
 
 
 def specs_in(data: bytes) -> list[Any]:
-    """A list of specs, or one a document. Scalars stay text, so that 1.10 and 0302 arrive as typed."""
+    """Each YAML document is a spec or a list of specs. Scalars stay text, to preserve 1.10 and 0302."""
     documents = filter(None, yamlio.load_all(data, text_scalars=True))
     return [
         spec for document in documents for spec in (document if isinstance(document, list) else [document])

@@ -40,7 +40,7 @@ class RejectionForm(forms.Form):
 
 
 class Section:
-    """The fields of one spec. `before` is the record as it stands; other sections decide `linked`."""
+    """The fields of one spec. `before` is the current spec; `linked` values come from other sections."""
 
     def __init__(
         self, name: str, spec: Values, before: Values | None, linked: Values, typed: Values | None, user: User
@@ -68,7 +68,7 @@ class Section:
         serializer = self.kind.spec_for(self.values)()
         hidden = {*linked, *(() if self.user.is_admin else serializer.admin_only)}
         if self.before and "tenant" not in self.before:
-            hidden.add("tenant")  # the site's own record stays the site's
+            hidden.add("tenant")  # a site-owned record can't be given to a tenant
         for key in hidden & serializer.fields.keys():
             del serializer.fields[key]
         if (tenant := serializer.fields.get("tenant")) and not self.user.is_admin:
@@ -77,7 +77,7 @@ class Section:
 
     @property
     def spec(self) -> Values:
-        """Only what differs from the record, so that the request leaves others' later changes alone."""
+        """Only the changed fields, so that the request doesn't overwrite later changes to the others."""
         start = Group(self.serializer, "", self.kept, lambda field: {}).controls
         changed = {
             key: control.replacing(start[key].data)
@@ -91,7 +91,7 @@ class Section:
         return bool(self.kept) and self.spec == self.settled
 
     def refuse_taken_name(self) -> None:
-        """The same spec would change a record that exists, which is not what "new" means."""
+        """Refuse an existing name on a "new" form, where the spec would silently update that record."""
         key, tenant = self.kind.key(self.spec), self.kind.tenant_name(self.spec)
         knows = self.user.is_approver or access.memberships(self.user).filter(tenant__name=tenant).exists()
         if not self.before and knows and self.kind.current([key]):
@@ -114,7 +114,7 @@ class Section:
 
 
 class RequestForm:
-    """`specs` are what the form starts from. `records` has, by kind and key, those of them that exist."""
+    """`specs` are the initial values. `records` has the existing records' specs, by kind and key."""
 
     def __init__(
         self,
@@ -142,7 +142,7 @@ class RequestForm:
         return [section.spec for section in self.sections] + self.removals
 
     def is_sound(self) -> bool:
-        """Whether it can be handed to an action, which does the real checking."""
+        """Basic checks only: the action that receives the specs does the full validation."""
         for section in self.sections:
             section.refuse_taken_name()
         if not self.removals and all(section.changes_nothing for section in self.sections):
@@ -163,7 +163,7 @@ class RequestForm:
 
 
 def _links(spec: Values, earlier: Iterable[tuple[Values, Section]]) -> Values:
-    """The fields that name an earlier section's record, or share its tenant, follow that section."""
+    """Values copied from earlier sections: references to their records, and a shared tenant."""
     linked: dict[str, Any] = {}
     for first, section in earlier:
         for key, field in kinds[spec["kind"]].spec().fields.items():
@@ -179,7 +179,7 @@ def _links(spec: Values, earlier: Iterable[tuple[Values, Section]]) -> Values:
 
 
 def tenants_of(user: User) -> list[str]:
-    """Those in whose name the user may ask."""
+    """The names of the tenants in which the user is an owner or a member."""
     own = access.memberships(user).filter(role__in=access.ASKERS, tenant__removed=False)
     return sorted(set(own.values_list("tenant__name", flat=True)))
 
@@ -191,7 +191,7 @@ def may_ask_for(kind: Kind, user: User) -> bool:
 
 
 def has_somewhere_to_go(kind: Kind) -> bool:
-    """Whether the site has a target, or a pool, of the sort that this kind must name."""
+    """Whether the site has the target or pool that a spec of this kind must refer to."""
     needed = {
         one.kind: one for one in kind.spec().fields.values() if one.required and isinstance(one, Reference)
     }

@@ -25,7 +25,7 @@ class Version(TypedDict):
 
 
 def versions(record: Record, user: User, most: int = 100) -> list[Version]:
-    """Newest first. A record that bore the name before it is not part of its history."""
+    """Newest first. Leaves out any earlier, removed record that had the same name."""
     revisions = access.visible(user, APPROVED.filter(kind=record.kind, key=record.key))
     newest_first = revisions.order_by("-request__decided_at", "-pk").values(
         "before", "after", "request", "request__decided_at", "request__requester__username"
@@ -55,7 +55,7 @@ def _differences(old: Values, new: Values) -> list[Difference]:
 
 
 def inverse(request: Request, user: User) -> tuple[list[Values], list[str]]:
-    """The specs that take back what a request changed, and what they can't bring back."""
+    """The specs that undo a request, and messages about what they can't restore."""
     if request.state != Request.State.APPROVED:
         raise Conflict("Only an approved request can be undone.")
     if not visibility.sees_whole(request, user):
@@ -87,7 +87,7 @@ def _inverse(revision: Revision, now: Values | None) -> tuple[Values | None, str
     identity = {name: after[name] for name in ("tenant", "name") if name in after}
     if before is None:
         return identity | {"remove": True}, ""
-    # Only the fields that it changed go back. Later changes to others stay.
+    # Revert only the fields that this request changed. Other fields keep their current values.
     changed = [row["field"] for row in _differences(before, after)]
     restored = {name: value for name, value in now.items() if name not in changed}
     restored |= {name: before[name] for name in changed if name in before}

@@ -1,4 +1,4 @@
-"""Files and what is found on targets become specs here, and then a request like any other."""
+"""Importers turn files, and objects found on targets, into specs for an ordinary request."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -25,9 +25,9 @@ class Importer:
     name: str
     title: str
     read: Callable[[bytes, Target | None, dict[str, str]], Imported]
-    types: Collection[str] | Callable[[], Collection[str]] = ()  # of its target; empty when it needs none
+    types: Collection[str] | Callable[[], Collection[str]] = ()  # target types it accepts; empty if none
     options: dict[str, str] = field(default_factory=dict)  # further inputs, by name, with their help
-    pasted: bool = False  # whether people paste it as often as they upload it
+    pasted: bool = False  # whether the form also offers a text box to paste into
     target_optional: bool = False  # with none named, `read` gets None and picks by the file's content
 
     @property

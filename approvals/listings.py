@@ -68,7 +68,7 @@ class Requests(Listing):
 
 
 def _wording(user: User) -> dict[str, Any]:
-    """A request that spans tenants may speak of any of them, so its words are for those who see it whole."""
+    """Summary and reason may mention any tenant of a request, so hide them from users who see only part."""
     if user.is_approver:
         return {"shown_summary": F("summary"), "shown_reason": F("reason")}
     others = Revision.objects.filter(request=OuterRef("pk")).exclude(

@@ -61,7 +61,7 @@ class Request(models.Model):
 
 
 class Revision(models.Model):
-    """One change of a request. Those of approved requests are the history of their records."""
+    """One change in a request. The revisions of approved requests form each record's history."""
 
     request = models.ForeignKey(Request, models.CASCADE, related_name="revisions")
     kind = models.CharField(max_length=32)
@@ -75,7 +75,7 @@ class Revision(models.Model):
 
 
 class Approval(models.Model):
-    """One person's yes. It counts only for the plan that they saw."""
+    """One person's approval. It counts only for the plan that they saw."""
 
     request = models.ForeignKey(Request, models.CASCADE, related_name="approvals")
     approver = models.ForeignKey(User, models.PROTECT, related_name="+")

@@ -41,9 +41,9 @@ def _variants(kind: Kind, schema: AutoSchema) -> Iterator[tuple[str, ResolvedCom
 
 
 def _optional(field: Values) -> Values:
-    """With no default, which a client would send and so overwrite the value that the record has."""
+    """Make a field nullable and drop its default, which a client would send, overwriting the stored value."""
     optional = {key: value for key, value in field.items() if key != "default"} | {"nullable": True}
-    if "$ref" in optional:  # beside which nothing else counts
+    if "$ref" in optional:  # OpenAPI ignores the siblings of a $ref
         optional["allOf"] = [{"$ref": optional.pop("$ref")}]
     return optional | ({"enum": [*field["enum"], None]} if "enum" in field else {})
 

@@ -1,4 +1,4 @@
-"""A plan: the real change, made in a transaction, described, and then kept or rolled back."""
+"""Plans a request by making the real change in a transaction, which is then committed or rolled back."""
 
 import hashlib
 from collections import defaultdict
@@ -34,9 +34,9 @@ class Outcome:
     plan: StoredPlan
 
 
-@timezone.override(None)  # a plan must not depend on who is looking
+@timezone.override(None)  # a plan must not depend on the viewer's time zone
 def make(specs: list[Values], requester: User) -> Outcome:
-    """Change the records. The caller holds the site lock, and saves the rendered or rolls back."""
+    """Change the records. The caller holds the site lock, and either saves `rendered` or rolls back."""
     draft = Draft(requester)
     carry_out(specs, draft)
     rendered = RenderDiff(draft.touched, may_adopt=requester.is_admin)
@@ -53,7 +53,7 @@ def rehearse(specs: list[Values], requester: User) -> Outcome:
 
 
 def _cause(draft: Draft, record: Record) -> Change:
-    """The change that is most to do with a record."""
+    """The change to this record, or else the request's first change."""
     direct = (c for c in draft.changes if (c.kind, c.key) == (record.kind, record.key))
     return next(direct, draft.changes[0])
 

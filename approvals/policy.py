@@ -18,7 +18,7 @@ DEFAULT = RuleSpec.of({"approvals": 1})
 
 
 def requirement(changes: list[Change], rendered: RenderDiff, *, destroys: bool) -> Policy:
-    """With no approvals needed, the request is approved as it is filed."""
+    """The approvals that these changes need. If none, the request is approved when it is filed."""
     rules, size, targets = _rules(changes), _size(changes), _targets(changes, rendered)
     fitting = (
         next((rule for rule in rules if _fits(rule, c, size, targets[c.kind, c.key])), DEFAULT)
@@ -47,7 +47,7 @@ def _demand(rule: RuleSpec) -> Demand:
 
 
 def _rules(changes: list[Change]) -> list[RuleSpec]:
-    """Those in force before the request, which must not be judged by rules of its own making."""
+    """The rules as they were before the request, so that it isn't judged by rules that it changes."""
     stored = dict(Record.objects.filter(kind="rule", removed=False).values_list("key", "spec"))
     stored |= {change.key: change.before for change in changes if change.kind == "rule"}
     return sorted(
@@ -62,7 +62,7 @@ def _rules(changes: list[Change]) -> list[RuleSpec]:
 
 
 def _size(changes: list[Change]) -> Size:
-    """Of the whole request, so that cutting a large pool into small ones gains nothing."""
+    """The size of the whole request, so that splitting a pool into small ones doesn't evade a rule."""
     sizes = [change.size for change in changes]
     return Size(sum(s.nodes for s in sizes), sum(s.gpus for s in sizes), max(s.days for s in sizes))
 
@@ -84,9 +84,9 @@ def _targets(changes: list[Change], rendered: RenderDiff) -> dict[tuple[str, str
 
 def _fits(rule: RuleSpec, change: Change, size: Size, targets: set[str]) -> bool:
     if change.kind == "rule" and "rule" not in rule.kinds:
-        return False  # else a rule that nobody can satisfy could never be mended
+        return False  # otherwise a rule that nobody can satisfy could never be fixed
     listed = targets.intersection(rule.targets)
-    # One listed target is enough to ask for approvers. To do without them, all must be listed.
+    # A rule that needs approvals matches if any target is listed; an auto-approving rule, only if all are.
     on_target = bool(listed) and (rule.approvals > 0 or listed == targets)
     bounds = (
         (rule.at_least.nodes, size.nodes, rule.at_most.nodes),
@@ -102,7 +102,7 @@ def _fits(rule: RuleSpec, change: Change, size: Size, targets: set[str]) -> bool
 
 
 def _needs_person(changes: list[Change], destroys: bool) -> str:
-    """Why no rule may approve this, if none may."""
+    """Why these changes can't be approved automatically, or "" if they can."""
     if destroys or any(change.remove for change in changes):
         return "It is destructive."
     if any(change.kind == "rule" for change in changes):

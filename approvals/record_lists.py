@@ -20,7 +20,7 @@ from tenants.records import record_kind
 
 
 class Records(Listing):
-    """A kind that has more to show subclasses it."""
+    """Subclass it to add columns or filters for a kind."""
 
     searched = ("key",)
     ordering = "name"
@@ -29,7 +29,7 @@ class Records(Listing):
     hidden: tuple[str, ...] = ()  # further columns that the page leaves out
 
     def __init__(self, kind_name: str, *, section: str | None = "") -> None:
-        """By default, the section of the navigation depends on whose the records are."""
+        """By default, the navigation section depends on whether the site or tenants own the records."""
         kind = self.kind = record_kind(kind_name)
         self.name = kind.plural
         fields = self.kind.spec().fields

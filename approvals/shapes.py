@@ -46,8 +46,8 @@ class Policy(TypedDict):
     rule: str
     approvals: int
     demands: list[Demand]
-    overruled: str  # why a person must approve, although a rule would have
-    admin_only: str  # why that must be an admin
+    overruled: str  # why a person must approve, although a rule allows automatic approval
+    admin_only: str  # why the approver must be an admin
 
 
 class Note(TypedDict):
@@ -78,7 +78,7 @@ class StoredPlan(_Common):
 
 
 class Plan(_Common):
-    """As one person may see it."""
+    """A plan, limited to what the viewer may see."""
 
     notes: list[Note]
     outdated: NotRequired[bool]

@@ -14,20 +14,20 @@ def _names(child: Readable[str], help_text: str) -> ListOf[str]:
 
 
 class Figures(Spec):
-    nodes = OptionalNumber(max_value=10**7, help_text="In the request's pools, afterwards.")
-    gpus = OptionalNumber(max_value=10**7, help_text="In those nodes.", label="GPUs")
+    nodes = OptionalNumber(max_value=10**7, help_text="Nodes in the request's pools, once approved.")
+    gpus = OptionalNumber(max_value=10**7, help_text="GPUs in those nodes.", label="GPUs")
     days = OptionalNumber(
-        max_value=10**7, help_text="Of the longest lease. One with no end is longer than any."
+        max_value=10**7, help_text="Length of the longest lease. One with no end counts as infinite."
     )
 
 
 class RuleSpec(Spec):
     name = Name()
     approvals = Number(
-        min_value=0, max_value=10, help_text="How many people must approve. With 0, nobody need."
+        min_value=0, max_value=10, help_text="How many people must approve. 0 approves automatically."
     )
     groups = _names(Text(max_length=150), "Only approvers in these sign-in groups count.")
-    people = _names(Text(max_length=150), "And these approvers, by user name.")
+    people = _names(Text(max_length=150), "Approvers who also count, by user name.")
     priority = OptionalNumber(
         max_value=10**7,
         help_text="Of the rules that fit a change, the highest applies. On a tie, the strictest.",
@@ -49,5 +49,5 @@ class RuleSpec(Spec):
             raise Invalid({"approvals": ["With no approvals, no group or person is asked."]})
         for name, most in values.get("at_most", {}).items():
             if values.get("at_least", {}).get(name, 0) > most:
-                raise Invalid({"at_most": {name: ["This is less than the least, so nothing would fit."]}})
+                raise Invalid({"at_most": {name: ["This is below at_least, so no request would match."]}})
         return super().validate(values)

@@ -31,7 +31,7 @@ def records_for(request: Request, user: User) -> QuerySet[Record]:
 
 
 def sees_whole(request: Request, user: User) -> bool:
-    """Whether the request's free text, which may speak of any of its tenants, is for this person too."""
+    """Whether the user may read the request's free text, which can mention any of its tenants."""
     if user.is_approver or (user.pk == request.requester_id and not user.only_tenant_id):
         return True
     return not request.revisions.exclude(pk__in=access.visible(user, request.revisions.all())).exists()
@@ -71,7 +71,7 @@ def timeline(request: Request, user: User) -> QuerySet[Event]:
     events = Event.objects.filter(request_id=request.pk).order_by("pk")
     if sees_whole(request, user):
         edit = events.filter(action="request.edited").last()
-        if edit and not user.is_approver and user.pk != request.requester_id:  # it may have been another's
+        if edit and not user.is_approver and user.pk != request.requester_id:  # its tenants may have changed
             events = events.filter(Q(pk__gte=edit.pk) | Q(pk__in=access.visible(user, events)))
         return events.filter(Q(action__startswith="request.") | Q(pk__in=access.visible(user, events)))
     return access.visible(user, events)

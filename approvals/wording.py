@@ -24,7 +24,7 @@ def plan_lines(plan: Plan) -> Iterator[str]:
         yield f"{effect['target']}: {effect['action']} {effect['type']} {effect['keys']}"
         yield from (_line(line["field"], line["old"], line["new"]) for line in effect["diff"])
     if plan["confirm"]:
-        yield f"Approving this takes the name {plan['confirm']} as confirmation."
+        yield f"To approve this, confirm with the name {plan['confirm']}."
 
 
 def reason_lines(reasons: list[Reason]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The admin console reads every model. It writes only accounts: the rest changes by requests."""
+"""The admin console shows every model, but edits only accounts. Everything else changes through requests."""
 
 from typing import Any
 
@@ -75,13 +75,13 @@ class AccountAdmin(UserAdmin):
     )
 
     def get_readonly_fields(self, request: HttpRequest, obj: Model | None = None) -> tuple[str, ...]:
-        """Memberships go by name, so a new name would bring another person's rights."""
+        """Memberships are keyed by user name, so a rename could grant another person's rights."""
         if obj is None:
             return ()
         return ("username", "role", "is_active") if obj == request.user else ("username",)
 
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
-        """Requests and approvals name their people for good. Make the account inactive instead."""
+        """Requests and approvals refer to their users permanently. Deactivate the account instead."""
         return False
 
     def log_addition(self, request: Any, obj: User, message: Any) -> LogEntry:

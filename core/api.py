@@ -31,9 +31,9 @@ MOST_ROWS = 1000
 
 
 def exception_handler(error: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(error, OverflowError):  # a number or a time in a filter, found out as the query runs
+    if isinstance(error, OverflowError):  # an out-of-range filter value, raised when the query runs
         error = exceptions.ValidationError("A number or a time is out of range.")
-    # Django's message names the model; "not yours" and "not there" must read the same.
+    # Drop Django's message, which names the model: hidden and missing objects must look the same.
     return views.exception_handler(exceptions.NotFound() if isinstance(error, Http404) else error, context)
 
 
@@ -60,17 +60,17 @@ class Paging(serializers.Serializer):
     format = serializers.ChoiceField(["json", "csv"], default="json", help_text="CSV has every row.")
 
 
-PAGING = Paging()  # building one takes longer than using it
+PAGING = Paging()  # shared, because building a serializer is slow
 
 
 class Endpoint(viewsets.ViewSet):
-    prefix = ""  # of its routes, unless it belongs to a list
+    prefix = ""  # the URL prefix; a list's endpoint gets the list's name
     renderer_classes = [JSONRenderer]
     content_negotiation_class = AlwaysJSON
     lookup_value_converter = "int"
 
     def dispatch(self, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        """View and response refer to themselves, which would keep every answer until the next collection."""
+        """Break reference cycles, which would keep each response in memory until garbage collection."""
         response = super().dispatch(*args, **kwargs)
         if isinstance(response, Response):
             response.render().renderer_context.clear()
@@ -105,7 +105,7 @@ class ListingEndpoint(Endpoint):
         start, limit = paging["offset"], min(paging["limit"], MOST_ROWS)
         end = start + limit
         rows = self.listing.rows(queryset[start:end], self.user, params)
-        is_last = len(rows) < limit and (rows or not start)  # which saves searching again, to count
+        is_last = len(rows) < limit and (rows or not start)  # on the last page, skip the count query
         count = start + len(rows) if is_last else queryset.count()
         following = replace_query_param(request.build_absolute_uri(), "offset", end) if end < count else None
         return Response({"count": count, "next": following, "results": rows})
@@ -161,7 +161,7 @@ def reply(shape: type) -> type[serializers.Serializer]:
 
 
 def endpoint_for(listing: Listing) -> type[ListingEndpoint]:
-    """The routes of one list, described for OpenAPI. An action that names no reply gives a row."""
+    """Build one list's endpoint and its OpenAPI schema. An action's default response is a row."""
     name, parts = listing.title.title().replace(" ", ""), endpoints.of(listing)
     columns = {column.name: _nullable(column.type) for column in listing.columns}
     details = {key: hint for part in parts for key, hint in part.details.items()}

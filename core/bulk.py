@@ -22,7 +22,7 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 class OneOf(models.Lookup):
-    """Like `__in`, with all values in one parameter. One each is slow, and SQLite stops at 32,766."""
+    """Like `__in`, but with one SQL parameter. A parameter per value is slow, and SQLite allows 32,766."""
 
     prepare_rhs = False
 
@@ -42,7 +42,7 @@ def among(queryset: Rows, field: str, values: Iterable[int | str | None]) -> Row
 
 
 def update(rows: Sequence[models.Model], names: Collection[str]) -> None:
-    """Save these fields of many rows. Django's `bulk_update` builds a CASE a field, which is far slower."""
+    """Save these fields of many rows. Django's `bulk_update` builds a CASE per field and is far slower."""
     if not rows:
         return
     meta = rows[0]._meta
@@ -59,7 +59,7 @@ def update(rows: Sequence[models.Model], names: Collection[str]) -> None:
 
 
 def insert(rows: Sequence[models.Model]) -> None:
-    """Like `bulk_create` and several times as quick, but the rows don't learn their ids."""
+    """Like `bulk_create` and several times faster, but it does not set the objects' ids."""
     if not rows:
         return
     meta = rows[0]._meta

@@ -1,4 +1,4 @@
-"""What a kind is handed when a request is planned or approved."""
+"""The objects passed to a kind when a request is planned or approved."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ Level = Literal["info", "warning", "danger"]
 
 @dataclass
 class Size:
-    """What approval rules go by."""
+    """The size of a change, which approval rules compare with their limits."""
 
     nodes: int = 0
     gpus: int = 0
@@ -40,10 +40,10 @@ class Change(Generic[Stored]):
     tenant: "Tenant | None" = None
     before: Values | None = None
     after: Values | None = None
-    record: Stored = field(default=cast(Stored, None))  # what the kind stores, once it has looked that up
+    record: Stored = field(default=cast(Stored, None))  # the stored object, set by the kind
     size: Size = field(default_factory=Size)
-    needs_person: str = ""  # why no rule may approve it
-    needs_admin: str = ""  # why only an admin may
+    needs_person: str = ""  # why it can't be approved automatically
+    needs_admin: str = ""  # why only an admin may approve it
 
     @property
     def action(self) -> Literal["create", "update", "keep", "remove"]:
@@ -71,8 +71,8 @@ def by_field(error: Invalid) -> Given:
 class Note:
     """A sentence of the plan.
 
-    Warnings and dangers are part of what the approver decides, so their text must not vary with
-    a heartbeat. A danger makes the approver type a name. Members of `change`'s tenant see `text`;
+    Warnings and dangers are part of the plan's digest, so their text must not depend on volatile
+    state. A danger makes the approver type a name. Members of `change`'s tenant see `text`;
     `staff_text` is for approvers alone, who see it instead.
     """
 
@@ -85,7 +85,7 @@ class Note:
 
 @dataclass
 class Draft:
-    """A plan in the making."""
+    """A plan that is being built."""
 
     requester: User
     changes: list[Change] = field(default_factory=list)
@@ -103,11 +103,11 @@ class Draft:
         self._note("danger", change, text, staff_text)
 
     def require_person(self, change: Change, reason: str) -> None:
-        """No rule may approve the request by itself."""
+        """Prevent a rule from approving the request automatically."""
         change.needs_person = change.needs_person or reason
 
     def require_admin(self, change: Change, reason: str) -> None:
-        """No approver but an admin may approve the request."""
+        """Allow only an admin to approve the request."""
         change.needs_admin = reason
 
     def decide(self, value: object) -> None:
@@ -115,7 +115,7 @@ class Draft:
         self.decisive.append(value)
 
     def touch(self, record_ids: Iterable[int]) -> None:
-        """Have more records rendered again. Those changed, and those that use them, already are."""
+        """Render these records again too. Changed records and those that use them are included already."""
         self.touched.update(record_ids)
 
     def _note(self, level: Level, change: Change, text: str, staff_text: str) -> None:

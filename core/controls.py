@@ -1,4 +1,4 @@
-"""The inputs that a spec's fields become, and the values that they give back.
+"""Form controls for a spec's fields, and how their values are read back into a spec.
 
 Nothing here validates: the spec's serializer does, and its errors are handed back to the controls.
 Inputs are named by their path, such as `spec.needs.gpus` or `spec.members.0.key`.
@@ -17,7 +17,7 @@ from core.fields import Given
 from core.specs import Values
 from core.templatetags.ui import words
 
-Lookup = Callable[[Any], Mapping[str, str]]  # what a reference may name, with labels
+Lookup = Callable[[Any], Mapping[str, str]]  # a Reference field's choices, with labels
 
 
 class Control:
@@ -26,7 +26,7 @@ class Control:
     template = "forms/input.html"
     readonly = False
     reloads = False  # other fields' choices depend on it
-    decides = False  # which other fields there are
+    decides = False  # its value decides which other fields exist
 
     def __init__(self, field: Any, name: str, value: Given, lookup: Lookup) -> None:
         self.field, self.name, self.lookup = field, name, lookup
@@ -61,7 +61,7 @@ class Control:
         return None if self.blank else self.value
 
     def replacing(self, before: Given) -> Given:
-        """What a spec must say to get from another control's `data` to this one's."""
+        """The spec value that changes the field from `before` to this control's `data`."""
         return self.data
 
     @property
@@ -196,7 +196,7 @@ class Group(Control):
 
 
 class Rows(Control):
-    """A list: one entry an item. Blank entries are dropped, so errors' indexes match what is shown."""
+    """A list, with a control per item. Blank entries are dropped, so error indexes match what is shown."""
 
     template = "forms/rows.html"
 
@@ -301,7 +301,7 @@ def control_for(field: object, name: str, value: Given, lookup: Lookup) -> Contr
 
 
 def by_place(errors: Any) -> Iterable[tuple[Any, Any]]:
-    """DRF keys errors by name or index, lists them an item, or gives messages about the whole."""
+    """Normalise DRF's errors: a dict by name or index, a list per item, or messages about the whole value."""
     if isinstance(errors, Mapping):
         return errors.items()
     is_about_whole = all(isinstance(error, str) for error in errors)
@@ -309,6 +309,6 @@ def by_place(errors: Any) -> Iterable[tuple[Any, Any]]:
 
 
 def label_of(field: serializers.Field) -> str:
-    """DRF makes up a label where none is given, but can't spell GPU."""
+    """The explicit label, or else our own: DRF's default would write "Gpus" for "GPUs"."""
     name = field.field_name or ""
     return words(name) if field.label in (None, name.replace("_", " ").capitalize()) else str(field.label)

@@ -1,4 +1,4 @@
-"""How an action says no. Pages, the API and commands each show these in their own way."""
+"""The errors that actions raise. Pages, the API and commands each show them in their own way."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ Forbidden = PermissionDenied
 
 
 class Conflict(APIException):
-    """It was a fair thing to ask, but the world has moved on."""
+    """The input is valid, but the current state does not allow the action."""
 
     status_code = 409
 

@@ -14,7 +14,7 @@ from core.errors import Invalid
 
 T = TypeVar("T")
 Read = TypeVar("Read", covariant=True)
-Given = Any  # a value as a file, a form or a call has it, before it is validated
+Given = Any  # a raw value from a file, a form or an API call, before validation
 ADVANCED = {"advanced": True}  # a field with this style is folded away in forms
 YEARS = range(2000, 2200)
 
@@ -102,7 +102,7 @@ class Name(Matching):
 class HostList(Text):
     """Names with ranges, as text or as a list. It is stored folded; `hostlist.expand` reads it."""
 
-    room = 2 * hostlist.MAX_NAMES  # one field checks all the specs of a request, so this is for them together
+    room = 2 * hostlist.MAX_NAMES  # names left; shared by all of a request's specs that use this field
 
     def to_internal_value(self, data: Given) -> str:
         if self.room < 0:
@@ -138,7 +138,7 @@ class OptionalNumber(Typed[int | None], serializers.IntegerField):
 
 class Moment(Typed[datetime | None], serializers.DateTimeField):
     def default_timezone(self) -> tzinfo:
-        """The site's, not the viewer's: requester and approver must read one spec alike."""
+        """The site's zone, not the viewer's, so that a spec means the same to requester and approver."""
         return timezone.get_default_timezone()
 
     def to_internal_value(self, value: Given) -> datetime:

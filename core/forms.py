@@ -1,4 +1,4 @@
-"""Reads a spec from a submitted form, and words one for people."""
+"""Reads a spec from a submitted form, and labels a spec's values for display."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -33,7 +33,7 @@ def typed_values(post: QueryDict, root: str) -> Values:
 
 
 def labelled(spec: Any, values: Mapping[str, Any], without: Iterable[str] = ()) -> Values:
-    """The values of a spec that say something, by their fields' labels."""
+    """A spec's non-empty values, keyed by their fields' labels."""
     found = {}
     for name, value in values.items():
         field = spec.fields.get(name)

@@ -80,7 +80,7 @@ def fold(names: Iterable[str]) -> str:
     return _fold(frozenset(names))
 
 
-@lru_cache(maxsize=2)  # a plan speaks of the same nodes many times over
+@lru_cache(maxsize=2)  # a plan folds the same set of nodes many times
 def _fold(names: frozenset[str]) -> str:
     families: dict[tuple[str, ...], set[tuple[str, ...]]] = defaultdict(set)
     for name in names:

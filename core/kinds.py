@@ -23,7 +23,7 @@ class Kind(Generic[Stored]):
     spec: type[Spec]
     owner = Owner.SITE
     order = 50  # a request puts lower kinds first, and removes them last
-    key_fields: tuple[str, ...] = ("tenant", "name")  # those that `key` reads
+    key_fields: tuple[str, ...] = ("tenant", "name")  # the fields that `key` reads
     fixed_fields: tuple[str, ...] = ()  # these can't change once the record exists
     variant_field = ""  # where a kind has several specs, the field that picks one
 
@@ -64,7 +64,7 @@ class Kind(Generic[Stored]):
         return as_json(spec.run_validation(values))
 
     def implied(self, removal: Change[Stored]) -> list[Values]:
-        """Further removals that this one brings with it."""
+        """Specs for the other records that must be removed along with this one."""
         return []
 
     def invert(self, key: str, after: Values, spec: Values) -> tuple[Values, str]:

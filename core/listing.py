@@ -31,8 +31,8 @@ class Column:
     name: str
     type: object = str  # a type hint, or a serializer field; the OpenAPI document shows it
     source: str | None = ""
-    sorted_by: str = ""  # another path, where the source's own order would be wrong
-    link: Callable[[Any], str] | None = None  # gives the page that a value leads to
+    sorted_by: str = ""  # the ORM path to sort by, if not `source`
+    link: Callable[[Any], str] | None = None  # returns the URL that a value links to
 
     @property
     def label(self) -> str:

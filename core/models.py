@@ -32,7 +32,7 @@ class User(AbstractUser):
 
     @classmethod
     def console(cls) -> "User":
-        """Who asks from the command line. Nobody can take its name, or sign in as it."""
+        """The user that management commands act as. Nobody can take its name or sign in as it."""
         return cls.objects.get_or_create(
             username=CONSOLE, defaults={"role": cls.Role.ADMIN, "password": "!"}
         )[0]
@@ -57,7 +57,7 @@ class Site(models.Model):
     installation = models.CharField(max_length=32, default=new_installation_id, editable=False)
     frozen = models.TextField("reason for the freeze", blank=True)
 
-    # How many migrations the database had when this process checked that it is of the same release.
+    # The number of applied migrations when this process checked the database at start-up.
     migrations_at_start: ClassVar[int] = 0
 
     @classmethod
@@ -76,7 +76,7 @@ class Site(models.Model):
         """A transaction that excludes all other changes to records, claims and resources."""
         with transaction.atomic():
             site = cls.objects.select_for_update().get_or_create(pk=1)[0]
-            # Old code would misread migrated specs, and write what it made of them to the targets.
+            # Old code would misread migrated specs, and write wrong values to the targets.
             if cls.was_upgraded():
                 raise Conflict("Tenantry is being upgraded. Try again once the new release has started.")
             yield site

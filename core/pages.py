@@ -21,7 +21,7 @@ from core.models import User
 Context = dict[str, Any]
 Audience = Callable[[User], bool]
 
-SECTIONS = ("", "Tenancy", "Fleet", "Site", "You")  # of the navigation
+SECTIONS = ("", "Tenancy", "Fleet", "Site", "You")  # the navigation's sections
 NEW_REQUEST = "New request"  # the section of forms that ask for several records at once
 
 
@@ -45,13 +45,13 @@ def admins(user: User) -> bool:
 
 
 def view(function: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """Show an action's refusal to the person who asked."""
+    """Decorate a view to show Forbidden, Conflict and Invalid errors to the user."""
 
     @wraps(function)
     def answer(request: Visit, *args: object, **kwargs: object) -> HttpResponseBase:
         try:
             if "\0" in "".join([request.path, *request.GET.dict().values(), *request.POST.dict().values()]):
-                raise Invalid("Null characters are not allowed.")  # PostgreSQL can't even look for one
+                raise Invalid("Null characters are not allowed.")  # PostgreSQL rejects them in queries
             return function(request, *args, **kwargs)
         except Forbidden as error:
             raise PermissionDenied(explain(error)) from error
@@ -89,8 +89,8 @@ class Link:
     order: int = 50
     args: tuple[str, ...] = ()
     query: Mapping[str, str] = field(default_factory=dict)
-    count: Callable[[User], int] | None = None  # how much waits there for this person
-    text: str = ""  # of a card
+    count: Callable[[User], int] | None = None  # the number of items waiting for this user
+    text: str = ""  # a card's description
 
     @cached_property
     def url(self) -> str:
@@ -101,16 +101,16 @@ class Link:
 class ListPage:
     """How a `Listing` is shown. Its export always has every column."""
 
-    section: str | None = "Fleet"  # of the navigation; None leaves it out
+    section: str | None = "Fleet"  # the navigation section; None for no link
     who: Audience = everyone
     order: int = 50
     title: str = ""
     hidden: tuple[str, ...] = ()
     row_route: str = ""  # the route of a row's page
     row_id: str = "id"  # the column that this route takes
-    linked: str = ""  # the column that leads there, by default the first
-    searchable: bool = True  # by the search box, if its rows have pages
-    empty: str = ""  # what to do when there are no rows
+    linked: str = ""  # the column that links to that page, by default the first
+    searchable: bool = True  # whether site-wide search includes it; needs `row_route`
+    empty: str = ""  # the text shown when there are no rows
     buttons: list[Link] = field(default_factory=list)
     bulk: list[Link] = field(default_factory=list)  # each is opened with `?selected=ID&selected=ID`
 

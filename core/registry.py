@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 class Registry(dict[str, Part]):
-    """Parts of one sort, by name."""
+    """Registered objects of one type, by name."""
 
     def __init__(self) -> None:
         self.clashes: list[Part] = []  # a system check reports them

@@ -15,14 +15,14 @@ Values = dict[str, Any]
 
 
 class Spec(serializers.Serializer):
-    """A serializer that refuses unknown fields, so that a typing slip never passes for a default."""
+    """A serializer that refuses unknown fields, so that a typo can't silently fall back to a default."""
 
     admin_only: set[str] = set()  # the fields that only an admin may set; a subclass adds to them
     attribute: str
 
     def __init_subclass__(cls) -> None:
         cls.admin_only = cls.admin_only.union(*(getattr(base, "admin_only", ()) for base in cls.__bases__))
-        for name, field in cls._declared_fields.items():  # which DRF has taken out of the class
+        for name, field in cls._declared_fields.items():  # DRF removed these from the class
             if isinstance(field, Typed | Spec):
                 field.attribute = name
                 setattr(cls, name, field)
@@ -35,7 +35,7 @@ class Spec(serializers.Serializer):
         return spec
 
     def __get__(self, spec: "Spec | None", owner: type) -> Self:
-        """As a field of another spec."""
+        """Read this spec as a nested field of another."""
         return self if spec is None or spec.instance is None else self.of(spec.instance.get(self.attribute))
 
     def read(self, stored: Given) -> Self:

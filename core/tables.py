@@ -19,7 +19,7 @@ HEADER_WITHIN = 50  # rows from the top
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.IGNORECASE)
-END = "\0"  # marks the end of a CSV file, and is in no text
+END = "\0"  # appended to mark the end of a CSV file; input that contains it is refused
 
 Rows = Iterator[tuple[int, Sequence[str]]]
 
@@ -29,7 +29,7 @@ class TableError(ValueError):
 
 
 class _Lost(str):
-    """A cell whose text the spreadsheet has replaced. It says with what, and matters only if we read it."""
+    """A cell that the spreadsheet converted, such as to a date. Holds a description for the error message."""
 
 
 @dataclass
@@ -38,7 +38,7 @@ class _Table:
 
     header_number: int
     header: Sequence[str]
-    names: list[str | None]  # of the known columns, by position
+    names: list[str | None]  # each column's name, or None if it is unknown
     rows: Rows
 
     @property
@@ -128,7 +128,7 @@ def _separations(data: bytes) -> list[Rows]:
 
 
 def _csv_rows(lines: list[str], separator: str) -> Rows:
-    # Not strict, because the wrong separators are tried too. An open quote shows by swallowing the end mark.
+    # Not strict, because wrong separators are tried too. An unclosed quote is detected when it swallows END.
     number = 0
     try:
         for number, cells in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1):

@@ -11,7 +11,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def stamp(moment: datetime) -> str:
-    """For stored text, which has no viewer and so no time zone but UTC."""
+    """A time in UTC, for stored text, where the viewer's time zone is unknown."""
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 

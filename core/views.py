@@ -1,4 +1,4 @@
-"""What pages share: asking before an action, updating in place, and the page of any list."""
+"""Shared views: confirmation pages, auto-refreshing pages, and the page of any list."""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -59,7 +59,7 @@ def ask(
 ) -> HttpResponseBase:
     """A page that confirms an action.
 
-    `act` takes the form's values. It returns a sentence, or a record or a response to go on to.
+    `act` takes the form's values. It returns a success message, an object to redirect to, or a response.
     """
     back = pages.on_this_site(request, request.POST.get("back") or request.headers.get("Referer"))
     form = form_class(request.POST if "back" in request.POST else None)
@@ -80,7 +80,7 @@ def ask(
 
 
 def add_errors(form: forms.Form, error: Conflict | Invalid) -> None:
-    """Put an action's refusal at the form's fields, where it names them."""
+    """Add an action's error to the form, on the fields that it names if the form has them."""
     if isinstance(error.detail, dict) and error.detail.keys() <= form.fields.keys():
         for name, found in error.detail.items():
             form.add_error(str(name), explain(Invalid(found)))
@@ -91,7 +91,7 @@ def add_errors(form: forms.Form, error: Conflict | Invalid) -> None:
 def live(
     request: Visit, state: object, seconds: int, page: Callable[[Context], HttpResponse]
 ) -> HttpResponse:
-    """A page that asks every so often whether `state` has changed, and is then drawn again in place."""
+    """A page that polls every `seconds`, and is redrawn in place when `state` has changed."""
     fingerprint = hashlib.sha256(repr(state).encode()).hexdigest()[:16]
     if request.htmx and request.GET.get("seen") == fingerprint:
         return HttpResponse(status=204)
@@ -129,7 +129,7 @@ def listing(request: Visit, name: str) -> HttpResponseBase:
 
 
 def excerpt(name: str, user: User, most: int, hidden: Iterable[str] = (), **params: str) -> Context | None:
-    """The first rows of a list, for a card on another page, and the way to the rest."""
+    """The first rows of a list and a link to the rest, for a card on another page."""
     source = listings[name]
     matches = source.select(user, params)
     if not (count := matches.count()):
@@ -155,7 +155,7 @@ def filters(source: Listing, user: User, params: Params, without: Iterable[str] 
 
 
 def table(source: Listing, queryset: Any, user: User, params: Params, hidden: Iterable[str] = ()) -> Context:
-    """Headings and rows. Cells are made here, since a template takes ten times as long over them."""
+    """Headings and rows. Cells are rendered here, because a template is ten times slower."""
     shown = source.page
     rows = source.rows(queryset, user, params)
     left_out = {"id", *shown.hidden, *hidden}

@@ -20,9 +20,9 @@ class Want:
     key: str
     fields: Fields = field(default_factory=dict)
     after: Collection[str] = ()  # refs that must be live first, and are removed only afterwards
-    nodes: Collection[int] = ()  # nodes that it ties to the record: their holds and claims follow it
+    nodes: Collection[int] = ()  # nodes that it assigns to the record, for holds and claims
     adopt: bool = False
-    found: Fields | None = None  # as the last survey saw it, for the plan of an object not yet observed
+    found: Fields | None = None  # its fields at the last survey, for planning before it is observed
 
     @property
     def ref(self) -> str:

@@ -1,4 +1,4 @@
-"""Read YAML that people upload, within limits, and write YAML that every reader takes the same way."""
+"""Read uploaded YAML within size limits, and write YAML that all parsers read the same way."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ MAX_SIZE = 64 * 2**20
 MAX_VALUES = 4_000_000
 MAX_DEPTH = 100
 MAX_ALIASED_SIZE = 32 * 2**20
-VALUE_SIZE = 16  # what any value counts for beside its text, so that a flood of empty ones is refused too
+VALUE_SIZE = 16  # added to each value's size, so that huge numbers of empty values are refused too
 
 TAG = "tag:yaml.org,2002:"
 # Text to PyYAML, but a number or a boolean to YAML 1.2 readers or to Go's, which Helm and kubectl use.
@@ -125,7 +125,7 @@ class _Loader(yaml.CSafeLoader):
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         try:
             return super().construct_object(node, deep)
-        except (ValueError, LookupError, AttributeError, OverflowError):  # PyYAML's answers to a 13th month
+        except (ValueError, LookupError, AttributeError, OverflowError):  # from values like month 13
             kind = node.tag.removeprefix(TAG)
             problem = f"“{str(node.value)[:80]}” is not a valid {kind}. If it is text, put it in quotes"
             raise _error(node.start_mark, problem) from None

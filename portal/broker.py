@@ -1,6 +1,6 @@
-"""A Celery broker in a folder, for sites that run no broker: one subfolder a queue, one file a message.
+"""A Celery broker in a folder, for sites that run no broker: a subfolder per queue, a file per message.
 
-Kombu's own filesystem transport shows a message before it is written, and an empty one stops the worker.
+Kombu's own filesystem transport exposes a file before it is written, and an empty one stops the worker.
 """
 
 import time
@@ -27,7 +27,7 @@ class Channel(virtual.Channel):
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:
         for path in sorted(self._folder(queue).glob("*.json")):
-            # Whoever deletes the file has the message. One that a power cut left incomplete is dropped.
+            # The reader that deletes the file gets the message. A file truncated by a crash is dropped.
             with suppress(FileNotFoundError, ValueError):
                 message = path.read_bytes()
                 path.unlink()

@@ -1,4 +1,4 @@
-"""Celery wakes workers and keeps time. The database is the queue, so a lost message only delays."""
+"""Celery wakes workers and runs timers. Work is queued in the database, so a lost message only delays it."""
 
 from typing import Any
 

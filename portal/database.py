@@ -23,7 +23,7 @@ def dump(path: Path) -> None:
 
 @contextmanager
 def loaded(path: Path) -> Iterator[None]:
-    """Load a backup. If the block then refuses it, the database is left as empty as it was."""
+    """Load a backup. If the `with` block raises CommandError, drop the loaded tables again."""
     before = set(connection.introspection.table_names())
     _load(path)
     try:

@@ -1,4 +1,4 @@
-"""Read settings from the environment. A value that makes no sense stops start-up and is named."""
+"""Read settings from the environment. An invalid value stops start-up with an error that names it."""
 
 import os
 import secrets
@@ -68,7 +68,7 @@ def private_folder(path: Path) -> Path:
 
 
 def kept_secret(path: Path) -> str:
-    """A random text that is made once. Processes that start together all get the same one."""
+    """Read a secret from a file, generating it on first use. Safe when processes start together."""
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
             draft.write(secrets.token_urlsafe(48))

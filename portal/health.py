@@ -1,4 +1,4 @@
-"""Probes. They are answered before the host name and TLS are checked, since they come by IP address."""
+"""Health probes. They skip the host name and TLS checks, because probes connect by IP address."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -11,7 +11,7 @@ from core.models import Site
 from portal.models import Heartbeat
 
 SILENCE = timedelta(seconds=30)
-# What each probe needs. The web server is worth reaching while the workers are down, so /readyz omits them.
+# What each probe checks. /readyz omits the worker, because the web server is still useful without it.
 PROBES = {"/livez": (), "/readyz": ("database",), "/healthz": ("database", "worker")}
 
 

@@ -13,9 +13,9 @@ from rest_framework.request import Request
 
 MIB = 2**20
 LARGEST_BODY = 65 * MIB  # the largest file, and the form around it
-LARGEST_BODY_OF_OTHERS = 2 * MIB  # than admins, who alone import a site's files
+LARGEST_BODY_OF_OTHERS = 2 * MIB  # the limit for non-admins, who can't import files
 BURST = 10  # seconds' worth of calls that may come at once
-WRITES_COST = 4  # reads
+WRITES_COST = 4  # a write counts as this many reads
 MOST_CALLERS = 10_000
 
 
@@ -24,7 +24,7 @@ class TooLarge(exceptions.APIException):
 
 
 def refuse_large_body(request: HttpRequest | Request) -> None:
-    """By its declared length, before any of it is read. Django reads no further than that."""
+    """Check Content-Length before the body is read. Django never reads past that length."""
     length = request.META.get("CONTENT_LENGTH") or "0"
     if length.isdecimal() and int(length) > LARGEST_BODY_OF_OTHERS:
         most = LARGEST_BODY if getattr(request.user, "is_admin", False) else LARGEST_BODY_OF_OTHERS
@@ -35,7 +35,7 @@ def refuse_large_body(request: HttpRequest | Request) -> None:
 def middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def answer(request: HttpRequest) -> HttpResponse:
         try:
-            # Whose a token is, the API finds out later.
+            # A token's user isn't known yet, so JSONParser checks those calls later.
             if not (request.path.startswith("/api/") and "Authorization" in request.headers):
                 refuse_large_body(request)
         except TooLarge as error:
@@ -46,7 +46,7 @@ def middleware(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[
 
 
 class JSONParser(parsers.BaseParser):
-    """Unlike Python's own, orjson refuses endless nesting, half characters and infinite numbers."""
+    """Unlike the json module, orjson refuses very deep nesting, lone surrogates and infinite numbers."""
 
     media_type = "application/json"
 
@@ -59,7 +59,7 @@ class JSONParser(parsers.BaseParser):
 
 
 class RateLimit(throttling.BaseThrottle):
-    """A leaky bucket for each token or person. Each web process keeps its own, so a read stays a read."""
+    """A leaky bucket per token or user. Each web process keeps its own, to avoid database writes."""
 
     empty_at: dict[Hashable, float] = {}
     lock = threading.Lock()

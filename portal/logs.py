@@ -1,4 +1,4 @@
-"""One line a log entry, as text or as JSON. `request` ties an HTTP call to its approval and its writes."""
+"""One line per log entry, as text or JSON. `request` links an HTTP call to its approval and its writes."""
 
 import logging
 import re
@@ -26,7 +26,7 @@ class Text(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         fields = "".join(f" {name}={value}" for name, value in self.fields(record).items() if name != "at")
         line = f"{self.formatTime(record)} {record.levelname} {record.name}: {record.message}{fields}"
-        # What people typed can neither start a line of its own nor steer a terminal.
+        # Escape control characters, so that user input can't forge log lines or control a terminal.
         return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], line)
 
 
@@ -45,7 +45,7 @@ class JSON(Text):
 
 
 def note_request(instance: Any, **signal: Any) -> None:
-    """An audit event has been saved: the rest of this HTTP call is about its request."""
+    """When an audit event is saved, add its request id to this HTTP call's remaining log lines."""
     if (call := _call.get()) and instance.request_id:
         call["request"] = instance.request_id
 
@@ -61,7 +61,7 @@ def middleware(get_response: Handler) -> Handler:
             is_routine = request.method in ("GET", "HEAD") and response.status_code < 400
             if logger.isEnabledFor(level := logging.DEBUG if is_routine else logging.INFO):
                 fields = {"status": response.status_code, "ms": round((time.monotonic() - start) * 1000)}
-                # Asking for the user takes the database, which may be what failed.
+                # Loading the user needs the database, which may be what failed.
                 user = getattr(request, "user", None) if response.status_code < 500 else None
                 named = fields | {"user": user and user.username}
                 logger.log(level, "%s %s", request.method, request.path, extra={"fields": named})

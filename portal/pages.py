@@ -26,7 +26,7 @@ urlpatterns = [
     path("login/", auth.LoginView.as_view(), name="login"),
     path("logout/", auth.LogoutView.as_view(), name="logout"),
     path("account/password/", PasswordView.as_view(), name="password"),
-    # One way in, so that whatever guards signing in guards the admin console too.
+    # Use the portal's login page, so that its protections cover the admin console too.
     path("admin/login/", login_not_required(RedirectView.as_view(pattern_name="login", query_string=True))),
 ]
 links = [

@@ -56,7 +56,7 @@ def main(arguments: list[str]) -> None:
     filing.add_arguments(parser)
     parser.add_argument("--url", required=True, help="the portal's address")
     parser.add_argument(
-        "--idempotency-key", default="", metavar="KEY", help="files once, however often it runs"
+        "--idempotency-key", default="", metavar="KEY", help="reruns with this key file no duplicate"
     )
     options = parser.parse_args(arguments)
     try:

@@ -24,7 +24,7 @@ from gunicorn.app.base import BaseApplication
 
 from portal.celery import app
 
-GRACE = 4  # seconds for a child to finish. Work that is cut short is taken up again once its lock runs out.
+GRACE = 4  # seconds for a child to finish. Interrupted work resumes once its lock expires.
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 logger = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def supervise(jobs: Mapping[str, Callable[[], None]]) -> None:
         if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # respect nohup
             signal.signal(number, lambda number, frame: stop.append(number))
     connections.close_all()  # a connection must not be shared across a fork
-    # A full collection over all that Django has loaded would cost some page 150 ms.
+    # Freeze what Django has loaded: a full garbage collection over it would stall a page for 150 ms.
     gc.collect()
     gc.freeze()
     children = {name: _start(name, job) for name, job in jobs.items()}

@@ -69,7 +69,7 @@ DATABASES: dict[str, dict[str, Any]] = {
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "tenantry.sqlite3"}
 }
 if DATABASES["default"].get("ENGINE") == "django.db.backends.sqlite3":
-    # A transaction that began by reading can't wait for the write lock, so each takes it at the start.
+    # SQLite can't wait to upgrade a read transaction to a write, so each takes the write lock up front.
     DATABASES["default"]["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
         "timeout": 60,
@@ -246,7 +246,7 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},  # libraries' debug lines can hold credentials
     "loggers": {
         "django": {"level": "WARNING"},
-        "django.request": {"filters": ["faults"]},  # our own line has the status
+        "django.request": {"filters": ["faults"]},  # portal.logs already logs the status
         **{
             name: {"level": choice("TENANTRY_LOG_LEVEL", "info", "debug", "warning").upper()}
             for name in ("audit", "http", *PACKAGES)

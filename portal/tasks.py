@@ -22,6 +22,6 @@ def tidy() -> None:
 
 @signals.beat_init.connect
 def first_heartbeat(**details: object) -> None:
-    """The schedule's first call is a whole interval away, and readiness would wait for it."""
+    """Send a heartbeat at start-up, so that /healthz need not wait for the first scheduled one."""
     with suppress(OperationalError):
         heartbeat.delay()

@@ -13,13 +13,13 @@ from django.db.migrations.recorder import MigrationRecorder
 from core.models import Site
 from portal import __version__
 
-# These make the tables themselves, or work on those of any release.
+# Commands that skip the migration check: they create the tables, or work with any release's.
 SELF_RELIANT = ("backup", "checkspecs", "migrate", "restore", "serve")
 ADVISORY_LOCK = int.from_bytes(b"tenantry")
 
 
 def needs_tables(command: str) -> bool:
-    """Most of Django's own commands do not."""
+    """Whether a command needs a migrated database. Most of Django's own commands do not."""
     is_ours = get_commands().get(command) not in (None, "django.core", "drf_spectacular")
     return command == "shell" or (is_ours and command not in SELF_RELIANT)
 
@@ -34,7 +34,7 @@ def migrate() -> None:
 
 @contextmanager
 def lock() -> Iterator[None]:
-    """One process migrates at a time: on SQLite those of one host, and on PostgreSQL those of all."""
+    """Let one process migrate at a time: a file lock for SQLite, an advisory lock for PostgreSQL."""
     if connection.vendor == "sqlite":
         with open(settings.HOME / "migrate.lock", "w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)

@@ -1,4 +1,4 @@
-"""The three homes: a member's holdings, an approver's queue, an admin's view of the site."""
+"""The home page: a member's records, an approver's queue, or an admin's overview of the site."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -68,7 +68,7 @@ def _site(user: User) -> Context:
 
 
 def _first_steps(targets: Sequence[Target]) -> Context | None:
-    """How far a new installation has come. There is no guide once it has a pool."""
+    """Progress through the getting-started guide, or None once the site has a pool."""
     if Pool.objects.exists():
         return None
     reached = next((target for target in targets if target.surveyed_at and not target.problem), None)

@@ -1,4 +1,4 @@
-"""A system check of what the apps have added, so that a slip stops start-up and is named."""
+"""A system check of what the apps have registered, so that a mistake stops start-up with a clear error."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator

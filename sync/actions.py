@@ -1,4 +1,4 @@
-"""What people may do at once, with no approval: stop us, let go, retry, confirm, take access away."""
+"""Actions that need no approval: freeze, hold, retry, confirm a step, stop managing, remove a member."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -32,7 +32,7 @@ def freeze(reason: str, *, actor: User | None) -> None:
 
 
 def hold(subject: Any, reason: str, until: datetime, *, actor: User) -> Hold:
-    """Stop our writes for a record or a node. A hold on a tenant or a target covers all that is theirs."""
+    """Pause writes for a record or a node. A hold on a tenant or a target covers all its resources."""
     access.require_approver(actor)
     if not timezone.now() < until <= timezone.now() + LONGEST_HOLD:
         raise Invalid({"until": [f"Give a time within the next {LONGEST_HOLD.days} days."]})
@@ -58,13 +58,13 @@ def _wake_paused() -> None:
 
 
 def retry(record: Record, *, actor: User) -> None:
-    """Try a record's failed resources again and, where drift is not repaired by itself, repair it."""
+    """Retry a record's failed resources, and repair drift that is not repaired automatically."""
     access.require_approver(actor)
     with Site.lock():
         stuck = Resource.objects.filter(
             contributions__record=record, status__in=(Status.FAILED, Status.DRIFTED)
         )
-        # As if our write were unconfirmed: the difference then counts as work to do, not as drift.
+        # Mark the write as unconfirmed, so that the difference counts as pending work, not as drift.
         stuck.filter(status=Status.DRIFTED).update(sending=True)
         _start_over(stuck, final=False, attempts=0, since=None, drift=None)
         Target.objects.filter(pk=record.pk).update(survey_due_at=timezone.now(), surveyed_at=None)
@@ -115,14 +115,14 @@ def confirm_step(step: Resource, *, actor: User) -> None:
 
 
 def conclude(resource: Resource, facts: dict[str, Any]) -> None:
-    """Store how work that is done outside the passes ended. A pass that is under way can't overwrite it."""
+    """Store the result of work done outside a pass. A pass that is running can't overwrite it."""
     with Site.lock():
         _start_over(Resource.objects.filter(pk=resource.pk), facts=facts, sending=False)
         render(list(resource.contributions.values_list("record", flat=True)))
 
 
 def stop_managing(record: Record, *, actor: User) -> None:
-    """Forget a record, and all that uses it. On the targets our mark goes, and nothing else."""
+    """Forget a record and everything that uses it. On the targets, only our ownership mark is removed."""
     access.require_admin(actor)
     with Site.lock():
         ids = _with_users({record.pk})
@@ -136,7 +136,7 @@ def stop_managing(record: Record, *, actor: User) -> None:
         )
         resources.filter(wanted__isnull=True).update(abandon=True)
         shared = list(resources.filter(wanted__isnull=False, before__isnull=False))
-        for resource in shared:  # other records keep their fields; these stay as they are, no longer ours
+        for resource in shared:  # give up these records' fields without restoring their old values
             before, wanted = resource.before or {}, resource.wanted or {}
             resource.before = {name: old for name, old in before.items() if name in wanted}
         bulk.update(shared, ["before"])

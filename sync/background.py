@@ -1,4 +1,4 @@
-"""Work that outlasts a batch runs beside the passes, under a lock of its own, so that it delays nothing."""
+"""Runs long jobs in background threads, each with its own lock, so that they don't delay a pass."""
 
 import logging
 import threading
@@ -14,7 +14,7 @@ PREFIX = "job:"
 
 
 def start(name: str, job: Callable[[], None]) -> None:
-    """Raises `LockLost` when it is running already. A process that ends in good order waits for it."""
+    """Raises `LockLost` if the job is already running. A clean shutdown waits for the job."""
     stack = ExitStack()
     stack.enter_context(locks.Lock(PREFIX + name))
 
@@ -29,7 +29,7 @@ def start(name: str, job: Callable[[], None]) -> None:
 
 
 def is_running(name: str) -> bool:
-    """In any worker."""
+    """Whether any worker is running this job."""
     return PREFIX + name in locks.taken()
 
 

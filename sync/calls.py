@@ -1,4 +1,4 @@
-"""A pass's calls to its target. Types that don't wait for each other are called side by side."""
+"""A pass's calls to its target. Resource types that don't depend on each other are called in parallel."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -34,7 +34,7 @@ class Calls:
         self._ids_ahead: dict[str, str] = {}
 
     def read_ahead(self, session: Session, resources: list[Resource]) -> None:
-        """Order matters only once something changes, so these answers stand until then."""
+        """Read resources early, ignoring dependency order. The results are discarded at the first write."""
         self._ahead, self._ids_ahead = self.read(session, resources, wary=True), session.remote_ids
 
     def read(self, session: Session, resources: list[Resource], *, wary: bool = False) -> Answers:
@@ -89,7 +89,7 @@ class Calls:
         return answers
 
     def _connect(self, session: Session) -> Exception | None:
-        """Returns why no call can be made, if so."""
+        """Connect if needed. Returns the error that prevents calls to the target, if any."""
         if not self.target_error:
             try:
                 session.client = self.client = self.client or verified_client(self.target)

@@ -1,4 +1,4 @@
-"""One client a target in each worker process, so that connections and sign-ins are reused."""
+"""Caches one client per target in each worker process, so that connections and sign-ins are reused."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ def client_for(target: Target) -> object:
 
 
 def verified_client(target: Target) -> object:
-    """The client, once it is seen to reach the same system as ever."""
+    """The client, after checking that it reaches the same system that the target first connected to."""
     client = client_for(target)
     type, identity = target_types[target.type], ""
     if not target.identity and (identity := type.identity(client)):

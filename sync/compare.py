@@ -10,15 +10,15 @@ class Gone(Exception):
 
 
 class Absent(Exception):
-    """The object is someone else's to make."""
+    """The object does not exist, and Tenantry does not create objects of its type."""
 
 
 class Foreign(Exception):
-    """The object is in our way, and is not ours."""
+    """An object with this key exists, but this installation does not own it."""
 
 
 def resolved(resource: Resource, session: Session) -> Fields:
-    """What it wants, with the remote ids of those that it comes after."""
+    """The wanted fields, with each `$id` placeholder replaced by that dependency's remote id."""
     fields = resource.wanted or {}
     if not resource.after:
         return dict(fields)
@@ -30,7 +30,7 @@ def _resolved(value: object, session: Session) -> object:
 
 
 def goal(type: ResourceType, resource: Resource, wanted: Fields, found: Fields) -> Fields:
-    """Every field that is ours to set: those wanted, those to give back, and strays in a set that we own."""
+    """All fields to set: wanted ones, released ones to restore, and unwanted members of sets that we own."""
     written = resource.written or {}
     given_back = {
         name: old
@@ -45,7 +45,7 @@ def goal(type: ResourceType, resource: Resource, wanted: Fields, found: Fields) 
 
 
 def next_edit(type: ResourceType, session: Session, resource: Resource, seen: Observed | None) -> Edit | None:
-    """The write that the resource needs, or None when our fields hold."""
+    """The write that the resource needs, or None if our fields already match."""
     if not type.sort.is_written:
         if seen is None:
             raise Absent
@@ -87,7 +87,7 @@ def _removal(type: ResourceType, session: Session, resource: Resource, seen: Obs
 def _ours(type: ResourceType, session: Session, resource: Resource, seen: Observed) -> bool:
     if seen.owner:
         return seen.owner == session.installation
-    # Unmarked: a shared object is open to all, and one of ours may have had its mark wiped.
+    # No mark: any shared object may be used. A whole one is ours only if we wrote it and its id matches.
     return not type.sort.is_whole or bool(
         resource.written is not None and seen.remote_id == resource.remote_id != ""
     )
@@ -98,7 +98,7 @@ def _differing(type: ResourceType, goal: Fields, seen: Observed) -> Fields:
 
 
 def drift(edit: Edit) -> Fields | None:
-    """What someone changed since it last held: {field: [ours, found]}, empty for a lost object."""
+    """What others changed since our fields last matched: {field: [ours, found]}, or {} if it was deleted."""
     written = edit.resource.written
     if written is None or edit.resource.sending or edit.resource.wanted is None:
         return None

@@ -1,4 +1,4 @@
-"""What happens once resources have gone live or have gone."""
+"""Work that runs after resources go live or are removed."""
 
 from django.db.models import Exists, OuterRef, Q
 
@@ -9,13 +9,13 @@ from sync.hooks import EngineHooks, run_each
 
 
 def follow_up() -> None:
-    """Act on what has just settled. It shares that transaction, so no status shows a half-done state."""
+    """Run the follow-up hooks in the caller's transaction, so that no status shows a half-done state."""
     with Site.lock():
         run_each([*hooks.of(EngineHooks.follow_up), _reap, *hooks.of(EngineHooks.conclude)])
 
 
 def _reap() -> None:
-    """Delete removed records of which nothing is left, those that others use last."""
+    """Delete removed records that have no resources left. A record goes after those that use it."""
     if not Record.objects.filter(removed=True).exists():
         return
     in_use = Record.objects.filter(Q(uses=OuterRef("pk")) | Q(tenant=OuterRef("pk"))).exclude(

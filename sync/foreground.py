@@ -13,14 +13,14 @@ from sync.survey import survey
 
 
 def full_pass(grace: float = 15) -> None:
-    """Survey and reconcile every target, then give what is under way `grace` seconds to arrive."""
+    """Survey and reconcile every target, then wait up to `grace` seconds for resources to go live."""
     for target_id in Target.objects.values_list("pk", flat=True):
         _in_turn(partial(survey, target_id))
     hooks.tick()
     for target_id in Target.objects.values_list("pk", flat=True):
         _in_turn(partial(reconcile, target_id, full=True))
     deadline = clock.monotonic() + grace
-    # A paused resource has no `since`, and a step or a wait is not ours to hurry.
+    # Don't wait for paused resources (which have no `since`), steps or waits.
     under_way = Resource.objects.filter(status=Status.WAITING, since__isnull=False).exclude(
         type__in=("step", "wait")
     )

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 class EngineHooks:
     def review(self, kind: str, changes: list[Change], draft: Draft) -> None:
-        """Check and describe a request's changes to records of any kind, after that kind has."""
+        """Check and describe a request's changes of one kind, after that kind's own `review`."""
 
     def render(self, record: Record) -> Iterable[Want]:
         """Further wants for a record of any kind. It is not called for one that is being removed."""
@@ -34,11 +34,11 @@ class EngineHooks:
         """Runs under the site lock, after each approval and when resources go live. It may change records."""
 
     def conclude(self) -> None:
-        """Runs after all follow-ups, to take note of where they ended."""
+        """Runs after all follow-ups, to record their outcome."""
 
 
 def run_each(functions: Iterable[Callable[[], None]]) -> None:
-    """Each in its own transaction, so that one app's fault does not stop the others' work."""
+    """Run each function in its own transaction, so that one app's error does not stop the others."""
     for function in functions:
         try:
             with transaction.atomic():

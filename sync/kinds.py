@@ -28,7 +28,7 @@ class TargetKind(RecordKind[Target]):
         return {name: type.spec for name, type in target_types.items()}
 
     def clean(self, spec: Spec, values: Values) -> Values:
-        if self.variant(values) not in target_types:  # else every field of the type would be called unknown
+        if self.variant(values) not in target_types:  # else its fields are all reported as unknown
             raise Invalid([f"Choose one of: {', '.join(sorted(target_types))}."])
         return super().clean(spec, values)
 

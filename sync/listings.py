@@ -72,12 +72,12 @@ class Steps(Listing):
             row.update({name: step.get(name) for name in ("title", "instructions", "commands", "confirm")})
             if (
                 not user.is_approver and row["confirm"] != "tenant"
-            ):  # the site's commands are its own business
+            ):  # only staff see the commands of a staff step
                 row.update(instructions="The site's admins do this.", commands=[])
 
 
 class Resources(Listing):
-    """For approvers: an object may hold fields of the site's, or of several tenants."""
+    """Approvers only, because an object may contain the site's fields or those of several tenants."""
 
     name = "resources"
     columns = (

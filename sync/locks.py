@@ -1,4 +1,4 @@
-"""One worker at a time for each job. A lock runs out by itself when its worker dies or stalls."""
+"""One worker at a time for each job. A lock expires when its worker dies or stalls."""
 
 import logging
 import secrets
@@ -13,7 +13,7 @@ from sync.models import WorkerLock
 
 logger = logging.getLogger(__name__)
 TERM = timedelta(seconds=12)
-LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)  # whatever is done to the clock
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)  # expired even if the clock is set back
 
 
 class LockLost(Exception):

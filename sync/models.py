@@ -59,7 +59,7 @@ class Fact(models.Model):
 
 
 class Resource(models.Model):
-    """One remote object. Each map of fields is flat, in the words of the resource's type."""
+    """One remote object. Its field maps are flat, and the resource type defines their keys."""
 
     target = models.ForeignKey(Target, models.CASCADE, related_name="resources")
     type = models.CharField(max_length=60)
@@ -136,7 +136,7 @@ class WorkerLock(models.Model):
 
 
 class DatabaseIdentity(models.Model):
-    """One row, on PostgreSQL: where this database was when a worker last had no doubt of it."""
+    """One row, on PostgreSQL: the database's identity at the last restore check. See sync/restores.py."""
 
     copy = models.CharField(max_length=20, help_text="Changes when it is loaded from a dump.")
     run = models.CharField(

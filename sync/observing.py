@@ -1,4 +1,4 @@
-"""Takes one observation into its resource, and says what write it calls for."""
+"""Updates a resource from one observation, and returns the write that it needs, if any."""
 
 from core.wants import Fields
 from sync import compare, outcomes
@@ -49,7 +49,7 @@ def _present(
     resource.observed = {name: seen.fields.get(name) for name in (*wanted, *(edit.changes if edit else ()))}
     if (
         not type.sort.is_whole and seen.remote_id != resource.remote_id
-    ):  # made anew, as a Node is: that is no fight
+    ):  # the object was recreated, as Nodes are, so reset its count of repeated drift
         resource.drift = None
     resource.facts, resource.remote_id = seen.facts, seen.remote_id
     if seen.terminating:
@@ -76,13 +76,13 @@ def _as_wanted(
 
 
 def claimed(type: ResourceType, resource: Resource, wanted: Fields, seen: Observed | None) -> Fields:
-    """What to put back when we let go, now with the fields that are about to become ours."""
+    """The values to restore when we release the object, including the fields we are about to take over."""
     found = {} if type.sort.is_whole or seen is None else seen.fields
     return {name: found.get(name) for name in wanted} | (resource.before or {})
 
 
 def doubt_listing(type: ResourceType, session: Session, missing: list[Resource]) -> None:
-    """Before believing that objects have vanished, ask for some of them by name."""
+    """If a listing omits known objects, read the first and last by key to check that they are really gone."""
     vanished = [r for r in missing if r.observed is not None or r.sending or r.written is not None]
     for resource in vanished[:1] + vanished[1:][-1:]:
         if resource.key in type.read(session, [resource]):

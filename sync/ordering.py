@@ -24,7 +24,7 @@ class Order:
         left = {resource.ref: resource for resource in self.resources}
         while left:
             ready = [resource for resource in left.values() if left.keys().isdisjoint(self.first(resource))]
-            for resource in (wave := ready or list(left.values())):  # a cycle blocks itself, and shows so
+            for resource in (wave := ready or list(left.values())):  # a cycle shows up as blocked resources
                 del left[resource.ref]
             yield wave
 

@@ -1,4 +1,4 @@
-"""How each result of a look or a write shows in a resource's status, and when it is looked at next."""
+"""Sets a resource's status, and its next check time, from the result of a read or a write."""
 
 import logging
 from datetime import datetime, timedelta
@@ -25,8 +25,8 @@ PASSING = (
     Cause.MISSING,
 )
 MOST_REPAIRS = 5
-MOST_UNSHOWN = 8  # writes, which with their pauses take 20 seconds
-# Drift that comes back within this time is the same fight. The longer one takes in a nightly job.
+MOST_UNSHOWN = 8  # writes in a row with no visible effect; about 20 seconds with backoff
+# Drift that recurs within these periods counts as repeated. The longer one catches nightly jobs.
 FIGHT_OVER_AN_OBJECT = timedelta(minutes=10)
 FIGHT_OVER_A_FIELD = timedelta(hours=26)
 
@@ -61,7 +61,7 @@ def failed(resource: Resource, reason: str) -> None:
 
 
 def unshown(resource: Resource, reason: str, *, moved: bool) -> None:
-    """A write was accepted and does not show: it comes in parts, lags, or is undone at once."""
+    """A write was accepted but is not visible: it was partly applied, is delayed, or was undone at once."""
     if moved or not resource.message.endswith(reason):  # only fruitless writes in a row count
         resource.attempts = 0
     if resource.attempts + 1 < MOST_UNSHOWN:
@@ -72,7 +72,7 @@ def unshown(resource: Resource, reason: str, *, moved: bool) -> None:
 
 
 def blocked(resource: Resource, ref: str, reason: str) -> None:
-    """The resource that it waits for has the deadline, and wakes it."""
+    """Wait for another resource. There is no deadline here: the blocker has one, and wakes this resource."""
     _set(resource, Status.WAITING, reason, LONGEST_BACKOFF)
     resource.blocker, resource.since = ref, None
 
@@ -83,7 +83,7 @@ def paused(resource: Resource, reason: str, *, drifted: bool) -> None:
 
 
 def as_wanted(resource: Resource, seen: Observed) -> None:
-    """Our fields hold. Whether the object is usable is its type's word."""
+    """Our fields match. The resource type reports whether the object is usable."""
     if seen.failure:
         failed(resource, seen.failure)
         if seen.drifted:
@@ -108,7 +108,7 @@ def errored(resource: Resource, error: Exception, *, writing: bool = False) -> N
 
 
 def note_drift(edit: Edit, differences: Fields) -> bool:
-    """Keep what differed, and how many times in a row. Returns whether it is news."""
+    """Record the drift and how many times in a row it has occurred. Returns whether it is new."""
     resource, last = edit.resource, edit.resource.drift
     unrepaired = last if last and not last["repaired"] and last["fields"] == differences else None
     resource.drift = Drift(

@@ -39,7 +39,7 @@ links = [Link("Steps", "steps", query={"state": "open"}, order=30, count=open_st
 
 @pages.panel("sync/drift.html", "record", order=5)
 def drift(record: Record, user: User) -> Context | None:
-    """For approvers, since an object may hold fields of the site's or of another tenant's."""
+    """Approvers only, because an object may contain the site's fields or another tenant's."""
     rows = views.drift_rows(Resource.objects.filter(contributions__record=record)) if user.is_approver else []
     return {"record": record, "rows": rows} if rows else None
 

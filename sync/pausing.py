@@ -1,4 +1,4 @@
-"""Reasons not to write. People on call outrank us."""
+"""Reasons to pause writes, such as a freeze, a hold, observe-only mode or a closed change window."""
 
 from django.utils import timezone
 
@@ -43,7 +43,7 @@ def _on_hold(edits: list[Edit]) -> dict[int, str]:
     for part in among(contributions, "resource", tenants):
         by_node = next((on_nodes[node] for node in part.nodes if node in on_nodes), None)
         if hold := on_records.get(part.record_id) or on_records.get(part.record.tenant_id or 0) or by_node:
-            # Every tenant with a share in an object reads its status.
+            # Every tenant that shares the object sees its status, so hide the details of a tenant's hold.
             is_private = part.record.tenant_id not in (None, tenants[part.resource_id])
             found[part.resource_id] = "A record that shares this is on hold." if is_private else _worded(hold)
     return found

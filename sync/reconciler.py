@@ -20,7 +20,7 @@ from sync.status_writer import StatusWriter
 from sync.types import Edit, Session, resource_types
 
 FEW_ERRORS = 4
-LINGER = 0.9  # seconds to wait for a resource that is about to be due, sooner than the timer would come
+LINGER = 0.9  # seconds: wait for a resource due this soon, instead of leaving it to the next tick
 
 
 def reconcile(target_id: int, *, full: bool = False) -> None:
@@ -81,7 +81,7 @@ class Pass:
         return Session(self.target, None, self.installation, remote_ids)
 
     def _read_ahead(self, resources: list[Resource], order: Order) -> None:
-        """What is live has most likely not changed, so it is all read at once."""
+        """Read all fully live resource types at once, up front, because they are unlikely to have changed."""
         groups = by_type(resources).values()
         steady = [one for group in groups if all(one.status == Status.LIVE for one in group) for one in group]
         blockers, remote_ids = order.blockers(steady)
@@ -119,7 +119,7 @@ class Pass:
 
     def _errored(self, resource: Resource, error: Exception, *, writing: bool = False) -> None:
         outcomes.errored(resource, error, writing=writing)
-        if resource.abandon and resource.attempts > 2:  # letting go must work on a dead target too
+        if resource.abandon and resource.attempts > 2:  # "stop managing" must work on a dead target too
             self.writer.note("resource.abandoned", resource, f"was let go with our mark still on it: {error}")
             self.writer.gone.add(resource.pk)
 
@@ -127,13 +127,13 @@ class Pass:
         if self.nested or self.calls.target_error:
             return
         fresh = Resource.objects.filter(target=self.target, status=Status.SYNCING, due_at__gt=self.started)
-        # Those that this pass has loaded stay its own: two copies of one would overwrite each other.
+        # Skip those that this pass has loaded: two copies of a resource would overwrite each other.
         ids = [pk for pk, now in fresh.values_list("pk", "generation") if self.generations.get(pk) != now]
         if ids:
             Pass(self.target, self.lock, client=self.calls.client).run(among(fresh, "pk", ids))
 
     def _cleared(self, batch: list[Edit]) -> list[Edit]:
-        """The edits that may be sent now. What they claim is saved first, so a crash loses nothing."""
+        """The edits that may be sent now. The fields' old values are saved first, in case of a crash."""
         self.target.refresh_from_db(fields=["spec"])
         reasons, cleared = pausing.reasons(self.target, batch), []
         for edit in batch:

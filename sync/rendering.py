@@ -1,4 +1,4 @@
-"""From records to resources. A plan stops at `RenderDiff`; an approval saves it."""
+"""Renders records into resources. A plan only computes the `RenderDiff`; an approval saves it."""
 
 import logging
 from collections import defaultdict
@@ -29,7 +29,7 @@ RENDERED = (
 
 @dataclass
 class ShareChange:
-    """A resource whose wanted fields move, and the record that moves them."""
+    """A change to one record's share in a resource."""
 
     resource: Resource
     record: Record
@@ -37,7 +37,7 @@ class ShareChange:
     old_share: Share | None
     new_share: Share | None
     clash: str = ""
-    trespass: bool = False  # the object is another owner's
+    trespass: bool = False  # the object belongs to another tenant, or to the site
 
 
 class RenderDiff:
@@ -106,7 +106,7 @@ class RenderDiff:
         shares = [contribution.share for contribution in sharers.values() if contribution.share]
         owners = {tenants[record_id] for record_id in sharers}
         resource.tenant_id = next(iter(owners)) if len(owners) == 1 else None
-        # An admin's leave to adopt does not reach the objects that others add to the record later.
+        # An admin's permission to adopt does not cover objects that non-admins add to the record later.
         adopting = self.may_adopt and any(_adopts(s.new_share) and not _adopts(s.old_share) for s in shifts)
         shifts[-1].clash = _merge(resource, shares, adopting)
         type = resource_types[resource.type]
@@ -165,7 +165,7 @@ def _shares(record: Record, wants: dict[str, Want]) -> dict[str, Share]:
 
 
 def _stalled(refused: ShareChange, wants: dict[str, Want]) -> dict[str, Share]:
-    """The shares that a record has now, and a failure that says why it gets no others."""
+    """The record's stored shares, plus a failed wait that explains why its new ones were refused."""
     record = refused.record
     fields = {"title": refused.clash, "failure": refused.clash}
     want = Want(refused.resource.target_id, "wait", f"{record.pk}:refused", fields)
@@ -179,7 +179,7 @@ def _adopts(share: Share | None) -> bool:
 
 
 def _merge(resource: Resource, shares: list[Share], adopting: bool) -> str:
-    """Set what the resource's records want together. Returns a message if they disagree."""
+    """Merge the shares into the resource's wanted fields. Returns a message if they conflict."""
     if not shares:
         resource.wanted = None  # `after` stays: removal runs in the reverse order
         return ""
@@ -220,6 +220,6 @@ def render(record_ids: Collection[int]) -> None:
 
 
 def _last_request(record_id: int) -> int | None:
-    """What follows later, as after a drain, belongs to the request that last changed the record."""
+    """The request that last changed the record. Later writes, as after a drain, are attributed to it."""
     newest_first = Record.objects.filter(pk=record_id).order_by("-requests__decided_at")
     return newest_first.values_list("requests", flat=True).first()

@@ -1,7 +1,7 @@
-"""Notice a database that was put back behind our back, before it undoes newer work on the targets.
+"""Detect a database restored from a backup, and freeze the site before it undoes newer work on the targets.
 
-There are two witnesses. A worker notes the newest audit event in a file outside the database. And since a new
-pod has no such file, the database notes where it was running, which is different after any restore.
+There are two checks. A worker records the newest audit event in a file outside the database. Because a new
+pod has no such file, PostgreSQL also stores a table's ids and its start time, which any restore changes.
 """
 
 import os
@@ -20,14 +20,14 @@ from sync.models import DatabaseIdentity
 from sync.types import Edit
 
 STARTED = time.monotonic()
-FIRST_PASSES = 600  # seconds in which a worker has looked at everything
+FIRST_PASSES = 600  # seconds after start-up by which a worker has checked every resource
 REWOUND = "The database is older than the one that the workers last saw, so it must have been restored."
 LOADED = "The database was loaded from a copy, so it may be an old backup."
 COPIED = "The data folder is a copy, and the targets differ from it, so it may be an old backup."
 RESTARTED = (
     "The database restarted while no worker ran, and the targets differ from it, so it may be a backup."
 )
-HARMLESS_SO_FAR = (COPIED, RESTARTED)  # a move or a reboot looks the same, until a target disagrees
+HARMLESS_SO_FAR = (COPIED, RESTARTED)  # a move or a reboot looks the same, so freeze only on drift
 ADVICE = "Look at what has drifted before you thaw the site: thawing puts it back."
 
 
@@ -37,7 +37,7 @@ def pause(edits: list[Edit]) -> dict[int, str]:
 
 
 def check(*, differs: bool = False) -> str:
-    """Before each batch of writes, and with each survey. Returns why it froze the site, if it did."""
+    """Runs before each batch of writes and each survey. Returns why it froze the site, if it did."""
     site = Site.get()
     doubt = "" if site.frozen else _doubt(site)
     if doubt in HARMLESS_SO_FAR and not differs:
@@ -49,7 +49,7 @@ def check(*, differs: bool = False) -> str:
 
 
 def take_note() -> None:
-    """This database is the one to go by, or is frozen until a person says so."""
+    """Record this database as the baseline for later checks. It is either trusted or already frozen."""
     event, at = Event.objects.values_list("pk", "at").latest("pk")
     note = {"installation": Site.get().installation, "event": event, "at": at.timestamp()}
     with tempfile.NamedTemporaryFile(dir=settings.HOME, prefix=".last-write", delete=False) as file:
@@ -69,13 +69,13 @@ def _doubt(site: Site) -> str:
         return doubt if doubt != COPIED or is_new_worker else ""
     if (
         Path(connection.settings_dict["NAME"]).parent == settings.HOME
-    ):  # SQLite has come here without its note
+    ):  # the SQLite file was copied here without the last-write file
         return LOADED if Event.objects.filter(action="resource.written").exists() else ""
     return RESTARTED if was and was.run != now["run"] and is_new_worker else ""
 
 
 def _doubt_by_note(site: Site) -> str | None:
-    """None when the data folder has no note about this installation."""
+    """Check the last-write file. Returns None if there is none for this installation."""
     try:
         with open(settings.HOME / "last-write", "rb") as file:
             note, status = orjson.loads(file.read()), os.fstat(file.fileno())
@@ -97,7 +97,7 @@ def _doubt_by_note(site: Site) -> str | None:
 
 
 def _database_identity() -> dict[str, str]:
-    """Loading a dump makes a table anew, or empties it. Putting its files back takes a restart."""
+    """Values that a restore changes: a dump recreates or truncates tables; a file restore needs a restart."""
     if connection.vendor != "postgresql":
         return {}
     with connection.cursor() as cursor:

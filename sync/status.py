@@ -31,7 +31,7 @@ def worst(statuses: Collection[str]) -> str:
 
 
 def reasons(record_ids: Iterable[int | Record]) -> list[Reason]:
-    """Why some records are not live, worst first, with like reasons folded into one."""
+    """Why some records are not live, worst first, with identical reasons grouped."""
     parts = Contribution.objects.filter(record__in=record_ids, resource__status__in=UNSETTLED)
     columns = ("status", "message", "type", "target__name", "blocker", "key")
     groups = defaultdict(list)

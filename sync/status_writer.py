@@ -1,4 +1,4 @@
-"""Saves what a pass learns, in bulk and against the version that it read, with its audit events."""
+"""Saves a pass's results and audit events in bulk, skipping resources that were rendered again meanwhile."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -36,7 +36,7 @@ class StatusWriter:
         self._events: dict[tuple, list[str]] = defaultdict(list)
 
     def note(self, action: str, resource: Resource, message: str, detail: Values | None = None) -> None:
-        """Queue an audit event. Like events on many objects become one, which names them all."""
+        """Queue an audit event. Identical events on many objects are merged into one that names them all."""
         facts = orjson.dumps(detail or {}, option=orjson.OPT_SORT_KEYS)
         group = (
             action,
@@ -54,7 +54,7 @@ class StatusWriter:
         self.note("resource.written", edit.resource, f"was {edit.action}d", {"fields": edit.changes})
 
     def arrived(self, resource: Resource) -> None:
-        """Keep the audit trail whole when a write arrived and its reply, or its worker, did not."""
+        """Mark a write as confirmed. Log it now if its reply was lost or its worker died."""
         if resource.sending and resource.pk not in self._answered:
             self.note("resource.written", resource, "was found as we had sent it")
         resource.sending = False
@@ -65,7 +65,7 @@ class StatusWriter:
         if not moved and not self._events:
             return set()
         with Site.lock():
-            self.lock.check()  # what an overtaken worker knows is out of date
+            self.lock.check()  # a worker that lost its lock has stale results
             versions = Resource.objects.values_list("pk", "generation", "due_at")
             now = {row[0]: row[1:] for row in bulk.among(versions, "pk", _ids(moved))}
             current = [r for r in moved if r.pk in now and now[r.pk][0] == r.generation]
@@ -76,7 +76,7 @@ class StatusWriter:
         return {resource.pk for resource in moved} - {resource.pk for resource in current}
 
     def hand_back(self, sent: list[Resource], since: datetime) -> None:
-        """Tell the worker that overtook us what we wrote, so that it undoes what is no longer wanted."""
+        """After losing the lock, record our writes so that the new worker can undo any that are unwanted."""
         with Site.lock():
             if not Target.objects.filter(pk=self.target.pk).exists():
                 return
@@ -125,7 +125,7 @@ class StatusWriter:
     def _delete(self, gone: list[Resource]) -> None:
         if gone:
             bulk.among(Resource.objects.only("pk"), "pk", _ids(gone)).delete()
-        if any(resource.abandon for resource in gone):  # what we let go now counts as someone else's
+        if any(resource.abandon for resource in gone):  # survey again: an abandoned object is no longer ours
             Target.objects.filter(pk=self.target.pk).update(survey_due_at=timezone.now())
 
     def _log(self) -> None:
@@ -152,7 +152,7 @@ def _records_of(resources: list[Resource]) -> set[int]:
 
 
 def _drop_released_shares(now_live: list[Resource]) -> None:
-    """The target now shows that they are gone."""
+    """Delete the emptied shares of live resources, and clear their lists of released nodes."""
     if now_live:
         contributions = bulk.among(Contribution.objects.all(), "resource", _ids(now_live))
         contributions.filter(share__isnull=True).delete()

@@ -1,4 +1,4 @@
-"""What only a person, another system or the clock can do, as resources in the same graph."""
+"""Steps and waits: resources that stand for work done by a person or another system, or for a delay."""
 
 from collections.abc import Collection, Sequence
 
@@ -8,7 +8,7 @@ from sync.models import Resource
 from sync.types import Observed, ResourceType, Session, Sort
 
 WEEK = 7 * 24 * 3600.0
-TIMEOUT = "patience"  # the name under which steps and waits have stored their timeouts
+TIMEOUT = "patience"  # the stored field name for the timeout of a step or a wait
 
 
 def step(
@@ -25,8 +25,8 @@ def step(
 ) -> Want:
     """Work for a person. It ends when they confirm it, or when the renderer stops wanting it.
 
-    `confirm` is who may: "staff", "tenant" or, with "", nobody. A confirmation lasts as long as the
-    step is wanted, so put the occasion in `name`. Quote what goes into `commands` with `shlex`.
+    `confirm` is who may confirm: "staff", "tenant" or "" (nobody). A confirmation lasts as long as the
+    step is wanted, so use a new `name` each time. Quote what goes into `commands` with `shlex`.
     """
     fields = {"title": title, "instructions": instructions, "commands": list(commands), "confirm": confirm}
     return Want(target_id, "step", f"{record.pk}:{name}", fields | {TIMEOUT: timeout_seconds}, after)

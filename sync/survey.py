@@ -24,7 +24,7 @@ RETRY = 15  # seconds
 
 
 def survey(target_id: int) -> None:
-    """Raises `LockLost` when another worker is at it."""
+    """Raises `LockLost` if another worker is surveying this target."""
     with Lock(f"survey:{target_id}"):
         if (target := Target.objects.filter(pk=target_id, removed=False).first()) is None:
             return
@@ -76,12 +76,12 @@ def _keep(target: Target, facts: Values) -> None:
 
 
 def note_news(target: Target) -> None:
-    """Call it in the transaction that stores the news, so that no crash keeps it from the records."""
+    """Flag the target's records for rendering. Call it in the transaction that saves the survey's results."""
     Target.objects.filter(pk=target.pk).update(unrendered=True)
 
 
 def render_users(target: Target) -> None:
-    """Render again all that is on a target, one record a transaction so that approvals get their turn."""
+    """If flagged, render the target and its records. One transaction each, so approvals aren't blocked."""
     if (behind := Target.objects.filter(pk=target.pk, unrendered=True)).exists():
         for record_id in [target.pk, *Record.objects.filter(uses=target).values_list("pk", flat=True)]:
             render([record_id])

@@ -1,4 +1,4 @@
-"""Celery wakes workers and keeps time. Every task may be lost, or run twice, without harm."""
+"""The engine's Celery tasks. Any of them can be lost, or run twice, without harm."""
 
 import logging
 import threading
@@ -50,7 +50,7 @@ def survey(target_id: int) -> None:
 
 
 def _watch(target: Target) -> None:
-    """In a thread of its own, since it lasts: a task would keep a worker slot for good."""
+    """Runs in its own thread, because as a task it would occupy a worker slot indefinitely."""
     watch = target_types[target.type].watch
 
     try:

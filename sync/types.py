@@ -1,4 +1,4 @@
-"""What an app tells the engine: types of target, and types of remote object."""
+"""The interfaces that platform apps implement: target types and resource types."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,12 +21,12 @@ class Observed:
     """An object as its target shows it."""
 
     fields: Fields = field(default_factory=dict)  # may hold others' fields too: only ours are stored
-    owner: str | None = None  # the installation whose mark it bears
+    owner: str | None = None  # the installation id in its ownership mark
     remote_id: str = ""
-    waiting: str = ""  # why it is not usable yet, although our fields hold
-    failure: str = ""  # why it won't be, and what to do
-    drifted: bool = False  # the failure is that someone has changed what once held
-    unreadable: str = ""  # why nothing is known of this one object, and what to do
+    waiting: str = ""  # why it is not usable yet, although our fields match
+    failure: str = ""  # why it won't become usable, and what to do
+    drifted: bool = False  # the failure is caused by drift
+    unreadable: str = ""  # why this one object could not be read, and what to do
     terminating: bool = False  # the target is deleting it
     facts: Values | None = None  # stored, for pages and renderers; a change renders its records again
     raw: Any = None  # never stored: whatever `write` needs, such as a version
@@ -55,7 +55,7 @@ class Session(Generic[Client]):
     target: Target
     client: Client
     installation: str
-    remote_ids: dict[str, str] = field(default_factory=dict)  # of all that the resources at hand are `after`
+    remote_ids: dict[str, str] = field(default_factory=dict)  # by ref, for the resources' dependencies
 
 
 class Sort(Enum):
@@ -68,7 +68,7 @@ class Sort(Enum):
     SHARED_OR_MADE = auto()  # the same, but we make it when it is absent
     UNMARKED = auto()  # as SHARED, but it has no place for our mark
     ACTION = auto()  # a write starts something, such as an eviction, which is never undone
-    PROOF = auto()  # only read, for its verdict: the wanted fields are its parameters
+    PROOF = auto()  # a read-only check: the wanted fields are its parameters
     LOCAL = auto()  # a proof that needs no connection
 
     @property
@@ -95,17 +95,17 @@ class ResourceType(Generic[Client]):
 
     name: str
     sort = Sort.OWNED
-    exact: tuple[str, ...] = ()  # prefixes of fields that must be ours alone, such as "member:"
-    timeout_seconds = 600.0  # seconds after which waiting is failure
+    exact: tuple[str, ...] = ()  # field prefixes, such as "member:", under which unwanted fields are removed
+    timeout_seconds = 600.0  # a resource that waits longer than this fails
     parallel = 8
     batch = 250
 
     def read(self, session: Session[Client], resources: list[Resource]) -> dict[str, Observed]:
-        """By key, in bulk, changing nothing. A key left out does not exist. When unsure, raise."""
+        """Read objects in bulk, by key, with no side effects. Omit only absent ones; if unsure, raise."""
         raise NotImplementedError
 
     def write(self, session: Session[Client], edit: Edit) -> Observed | None:
-        """In a thread, with no database. Return the server's new view, or None to be read again."""
+        """Runs in a thread; don't use the database. Return the updated object, or None to have it re-read."""
         raise NotImplementedError
 
     def write_all(self, session: Session[Client], edits: list[Edit]) -> list[Observed | Exception | None]:
@@ -162,7 +162,7 @@ class TargetType(Generic[Client]):
         raise NotImplementedError
 
     def identity(self, client: Client) -> str:
-        """What tells this system from another at the same address, where anything does."""
+        """An id that tells this system from another at the same address, or "" if it has none."""
         return ""
 
     def recognises(self, client: Client, known: str) -> bool:

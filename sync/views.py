@@ -33,7 +33,7 @@ def visible_records(user: User) -> QuerySet[Record]:
 
 
 def pace(now: str) -> int:
-    """Seconds between a page's looks at something with this status."""
+    """How often, in seconds, a page polls something that has this status."""
     return {"syncing": 1, "live": 15}.get(now, 3)
 
 

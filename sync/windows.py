@@ -21,9 +21,9 @@ EXAMPLE = "Mon-Fri 22:00-06:00 Europe/Zurich"
 
 
 class Window(NamedTuple):
-    days: frozenset[int]  # on which it opens
+    days: frozenset[int]  # the weekdays on which it opens
     opens: timedelta
-    closes: timedelta  # after the midnight before it opens
+    closes: timedelta  # measured from the start of the opening day, so it can exceed 24 hours
     zone: tzinfo
 
     def spans(self, now: datetime) -> Iterator[tuple[datetime, datetime]]:
@@ -65,7 +65,7 @@ def _days(text: str) -> Iterator[int]:
 
 
 def next_opening(target: Target, now: datetime) -> datetime | None:
-    """None while disruptive writes may be made."""
+    """When the next change window opens, or None if disruptive writes are allowed now."""
     windows = map(parse, target.spec.get("change_windows", ()))
     starts = min(
         (opens for window in windows for opens, closes in window.spans(now) if now < closes), default=now
@@ -76,7 +76,7 @@ def next_opening(target: Target, now: datetime) -> datetime | None:
 def pause(target: Target, edits: list[Edit]) -> dict[int, str]:
     if not (opens := next_opening(target, timezone.now())):
         return {}
-    # A pool lets go of a node. The target's own parking disturbs nobody when it is lifted.
+    # Taking a node out of a pool is disruptive. Unparking one (the target's own share) is not.
     parting = Contribution.objects.filter(releasing__isnull=False, record__kind="pool")
     ids = set(
         bulk.among(parting.values_list("resource", flat=True), "resource", [e.resource.pk for e in edits])

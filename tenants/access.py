@@ -26,7 +26,7 @@ def visible(user: User, queryset: Rows, path: str = "tenant") -> Rows:
 
 
 def may_act(user: User, tenant_id: int | None, roles: tuple[str, ...] = ASKERS) -> bool:
-    """Whether `user` speaks for a tenant. None stands for the site, which only admins do."""
+    """Whether `user` may act for a tenant. None means the site, for which only admins may act."""
     if tenant_id is None:
         return user.is_admin
     return user.is_approver or memberships(user).filter(tenant=tenant_id, role__in=roles).exists()

@@ -10,7 +10,7 @@ from core.models import User
 from tenants.models import Token
 
 TOKENS = Token.objects.filter(user__is_active=True).select_related("user")
-USE_RESOLUTION = timedelta(minutes=5)  # so that reading stays a read
+USE_RESOLUTION = timedelta(minutes=5)  # update last_used_at this rarely, so most reads cause no write
 
 
 class TokenAuthentication(authentication.TokenAuthentication):

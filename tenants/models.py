@@ -29,7 +29,7 @@ class Tenant(Record):
 
 
 class Membership(models.Model):
-    """Held by user name, so that a person can be named before their first sign-in."""
+    """Keyed by user name, so that a person can be added before their first sign-in."""
 
     class Role(models.TextChoices):
         OWNER = "owner"

@@ -1,4 +1,4 @@
-"""Limits on what a tenant holds. The kinds that hand things out say how much is in use."""
+"""Limits on a tenant's nodes and GPUs. Each kind reports its own usage."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -18,7 +18,7 @@ def usage(tenant_ids: Collection[int]) -> dict[int, Counter[str]]:
 
 
 def overruns(tenant: Tenant, used: Counter[str]) -> dict[str, str]:
-    """A sentence for each limit that `used` passes."""
+    """A message for each limit that `used` exceeds."""
     return {
         name: f"{tenant.name} would hold {used[name]:,} {LIMITS[name]}, and its quota is {limit:,}."
         for name, limit in tenant.spec.get("quota", {}).items()

@@ -1,4 +1,4 @@
-"""Kinds that keep one `Record` a spec, and the field by which one record names another."""
+"""Kinds that store each spec as a `Record`, and the field by which one record refers to another."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -70,7 +70,7 @@ Model = TypeVar("Model", bound=Record)
 
 class RecordKind(Kind[Model]):
     model: type[Model] = cast(type[Model], Record)
-    public_fields: tuple[str, ...] | None = None  # of a site's record: what everyone may see, if anything
+    public_fields: tuple[str, ...] | None = None  # spec fields of a site record that anyone may see
     listed_fields: tuple[str, ...] = ()  # spec fields that the list has as columns
     renders_removed = False  # whether `render` is still called while a record is being removed
 
@@ -113,14 +113,14 @@ class RecordKind(Kind[Model]):
         return ()
 
     def usage(self, tenant_ids: Collection[int]) -> dict[int, Counter[str]]:
-        """By tenant id, the most that its records of this kind hold at once from now on. Quotas count it."""
+        """By tenant id, the peak usage of its records of this kind from now on. It counts against quotas."""
         return {}
 
     def let_go(self, record: Model) -> None:
         """An admin has stopped managing the record: free what it holds in our own tables."""
 
     def accept_drift(self, record: Model) -> Values | None:
-        """Spec fields under which what the target holds now would be right, if there are any."""
+        """Spec fields that would make the record match its drift, or None if there are none."""
         return None
 
     def _attach(self, changes: list[Change[Model]]) -> None:

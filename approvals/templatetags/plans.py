@@ -14,7 +14,7 @@ from core.text import brief
 
 register = template.Library()
 
-FEW = 5  # more like changes than this are folded into one line
+FEW = 5  # more changes than this, of one action and kind, are collapsed into one line
 
 
 @register.inclusion_tag("approvals/plan.html")

@@ -60,7 +60,7 @@ def detail(request: Visit, pk: int) -> HttpResponse:
         }
         return render(request, "approvals/request.html", context)
 
-    # The plan must not change under an approver's hand, so their view of a pending request stands still.
+    # Don't auto-refresh a pending request for approvers: the plan must not change as they read it.
     seconds = (
         pace(row["status"])
         if row["status"]
@@ -101,7 +101,7 @@ def comment(request: Visit, asked: Request) -> None:
 
 
 def _each(request: Visit, chosen: list[Request], done: str, action: Callable[[Request], None]) -> str:
-    """Decide requests one by one. One that can't be decided says why, and holds up no other."""
+    """Decide requests one by one. A refusal is reported and does not stop the others."""
     refusals = []
     for asked in chosen:
         try:

@@ -60,7 +60,7 @@ def _listed(names: list[str]) -> str:
 
 @pages.view
 def new(request: Visit, path: str, frame: Context | None = None) -> HttpResponseBase:
-    """`path` is a kind, or several joined by `+`. The query fills fields in."""
+    """`path` is a kind, or several joined by `+`. Query parameters prefill the fields."""
     names = path.split("+")
     if not kinds.keys() >= set(names) or len(names) > MOST_SECTIONS:
         raise Http404
@@ -153,7 +153,7 @@ def remove(request: Visit) -> HttpResponseBase:
 @pages.view
 def accept_drift(request: Visit, pk: int) -> HttpResponseBase:
     record = get_object_or_404(visible_records(request.user), pk=pk)
-    text = "This files a request under which what was found on the target would be right."
+    text = "This files a request that changes the record to match what was found on the target."
     act = partial(drift.accept, record, actor=request.user)
     return ask(request, f"Accept the change to {record}", act, text=text, button="Send request")
 
@@ -175,7 +175,7 @@ def adopt(request: Visit, pk: int) -> HttpResponseBase:
     found, chosen = target_types[target.type].adoptable(target), request.POST.getlist("found")
     if not chosen or not found.keys() >= set(chosen):
         raise Conflict("Tick at least one of the things that are listed now.")
-    specs: dict[Any, Values] = {}  # two things may bring the same tenant with them
+    specs: dict[Any, Values] = {}  # two chosen items may include the same tenant's spec
     for spec in (spec for title in chosen for spec in found[title]):
         specs.setdefault((spec["kind"], kinds[spec["kind"]].key(spec)), spec)
     try:

@@ -1,4 +1,4 @@
-"""People arrive through the OIDC provider, and leave by being offboarded."""
+"""Creates and updates accounts at OIDC sign-in, and offboards people."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -37,7 +37,7 @@ def admit(claims: Mapping[str, object]) -> User:
 
 
 def _add_user(claims: Mapping[str, object]) -> User:
-    """A name is never enough to take over an account, and an account keeps its first name."""
+    """Create an account. An existing one with the same name is never reused, and names never change."""
     claim = settings.OIDC_USERNAME_CLAIM
     user = User(username=str(claims.get(claim) or ""))
     user.set_unusable_password()
@@ -84,5 +84,5 @@ def _close_account(user: User, actor: User) -> None:
     Identity.objects.filter(user=user).update(groups=[], role="", lapses_at=None)
     user.groups.clear()
     user.is_active, user.role = False, ""
-    user.set_unusable_password()  # which ends every session, even if the account is opened again
+    user.set_unusable_password()  # this ends every session, even if the account is reactivated
     user.save()

@@ -12,7 +12,7 @@ from portal.accounts import actions
 
 
 class Offboarding(Spec):
-    username = Text(max_length=150, help_text="Of an account, or of a member without one.")
+    username = Text(max_length=150, help_text="An account's name, or that of a member with no account.")
 
 
 class Offboarded(TypedDict):

@@ -18,11 +18,11 @@ from tenants.models import GroupRole, Membership, Tenant
 
 
 def set_groups(identity: Identity, groups: Collection[str]) -> None:
-    """Give a person exactly the roles that these groups bring, here and on the targets. Needs the lock."""
+    """Set a user's group-based roles, here and on the targets. The caller holds the site lock."""
     user = identity.user
     identity.groups = sorted(groups)
     role = _best(User.Role.values[::-1], settings.OIDC_SITE_ROLES, groups)
-    if role != identity.role:  # a role that an admin gave by hand stays until the groups say something new
+    if role != identity.role:  # a role set by an admin stays until the group-based role changes
         user.role = identity.role = role
         user.save()
         audit.log("user.role", f"user {user}", f"By group: {role or 'no site role'}.", actor=None)
@@ -30,15 +30,15 @@ def set_groups(identity: Identity, groups: Collection[str]) -> None:
     names = [name for name in groups if len(name) <= 150]  # approval rules name these
     Group.objects.bulk_create([Group(name=name) for name in names], ignore_conflicts=True)
     user.groups.set(Group.objects.filter(name__in=names))
-    held = Membership.objects.filter(username=user.username, from_group=True)
-    before = dict(held.values_list("tenant", "role"))
+    by_group = Membership.objects.filter(username=user.username, from_group=True)
+    before = dict(by_group.values_list("tenant", "role"))
     named = among(GroupRole.objects.all(), "group", groups).values("tenant")
     for tenant in Tenant.objects.filter(Q(pk__in=named) | Q(pk__in=before)):
         old, new = before.get(tenant.pk, ""), _tenant_role(tenant, groups)
         if old != new:
-            held.filter(tenant=tenant).delete()
+            by_group.filter(tenant=tenant).delete()
             if new:
-                held.create(tenant=tenant, username=user.username, role=new, from_group=True)
+                by_group.create(tenant=tenant, username=user.username, role=new, from_group=True)
             audit.log("member.grouped", tenant, f"{user}, by group: {new or 'no role'}.", actor=None)
             members_changed(tenant)
             if old == Membership.Role.OWNER:
@@ -46,7 +46,7 @@ def set_groups(identity: Identity, groups: Collection[str]) -> None:
 
 
 def regroup(instance: Tenant, **signal: object) -> None:
-    """A tenant's spec has been saved, perhaps with other groups. The request renders what follows."""
+    """Rebuild a tenant's group-based memberships when it is saved. The request does the rendering."""
     instance.memberships.filter(from_group=True).delete()
     if TenantSpec.of(instance).groups:
         Membership.objects.bulk_create(
@@ -58,7 +58,7 @@ def regroup(instance: Tenant, **signal: object) -> None:
 
 class Lapses(EngineHooks):
     def tick(self) -> None:
-        """The provider speaks only at sign-in, so what it said counts for a limited time."""
+        """Expire group-based roles, because the provider reports a user's groups only at sign-in."""
         overdue = Identity.objects.filter(lapses_at__lte=timezone.now())
         if not overdue.exists():
             return

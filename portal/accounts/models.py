@@ -5,7 +5,7 @@ from core.models import User
 
 
 class Identity(models.Model):
-    """Who an account is at the OIDC provider, and what the provider last said of them."""
+    """An account's identity at the OIDC provider, and its groups as of the last sign-in."""
 
     user = models.OneToOneField(User, models.CASCADE, related_name="identity")
     issuer = models.CharField(max_length=255)

@@ -16,7 +16,7 @@ from core.errors import Forbidden, explain
 from core.pages import on_this_site
 from portal.accounts import actions
 
-SESSION_SECONDS = 12 * 3600  # so that people who use the portal keep renewing their groups
+SESSION_SECONDS = 12 * 3600  # short, so that active users sign in often and their groups stay current
 
 logger = logging.getLogger(__name__)
 

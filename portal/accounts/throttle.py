@@ -29,7 +29,7 @@ class ThrottledBackend(ModelBackend):
         name = salted_hmac("sign-in", str(username), algorithm="sha256").hexdigest()
         address = str(BaseThrottle().get_ident(request))[:64] if request else ""
         FailedSignIn.objects.filter(at__lt=timezone.now() - timedelta(minutes=WINDOW_MINUTES)).delete()
-        # It counts as failed from the start, so that guesses sent together can't all slip under the limit.
+        # Record a failure before checking the password, so that parallel guesses can't exceed the limit.
         attempt = FailedSignIn.objects.create(name=name, address=address)
         failures = FailedSignIn.objects.aggregate(
             both=Count("pk", filter=Q(name=name, address=address)),

@@ -24,7 +24,7 @@ def is_allowed(text: str) -> bool:
 
 
 def resolve(host: str) -> list[str]:
-    """The addresses to connect to. Using these, not the name, leaves DNS no chance to change its answer."""
+    """The host's allowed IP addresses. Connecting to these, not the name, prevents DNS rebinding."""
     try:
         found = [str(entry[4][0]) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)]
     except (OSError, UnicodeError) as error:

@@ -21,7 +21,7 @@ def requester(event: Event) -> Q:
 
 
 def deciders(event: Event) -> Q:
-    """Approvers, unless a policy or a quick colleague has decided already."""
+    """All approvers, if the request is still pending."""
     is_pending = Request.objects.filter(pk=event.request_id or 0, state=Request.State.PENDING).exists()
     return ~Q(role="") if is_pending else NOBODY
 
@@ -32,7 +32,7 @@ def owners(event: Event) -> Q:
 
 
 def discussants(event: Event) -> Q:
-    """Approvers who have spoken on the request, or all of them while none has."""
+    """Approvers who have commented on the request, or all of them if none has."""
     spoken = Event.objects.filter(request_id=event.request_id, action=event.action).values("actor")
     involved = Q(username__in=spoken) & ~Q(role="")
     return involved if User.objects.filter(involved).exists() else deciders(event)
@@ -47,7 +47,7 @@ def concerned(event: Event) -> Q:
     return Q(pk=event.detail["user"])
 
 
-# By action: what the subject line says of the event's subject, and who is told.
+# By action: the end of the email's subject line, and who receives it.
 MAILED: dict[str, tuple[str, list[Callable[[Event], Q]]]] = {
     "request.filed": ("needs a decision", [deciders]),
     "request.edited": ("was edited, and needs a decision", [deciders, requester]),
@@ -73,7 +73,7 @@ MAILED: dict[str, tuple[str, list[Callable[[Event], Q]]]] = {
 
 
 def addresses_for(event: Event) -> set[str]:
-    """Nobody is told what they did themselves."""
+    """The addresses to email about an event. The user who caused it is left out."""
     people = NOBODY
     for audience in MAILED[event.action][1] if event.action in MAILED else ():
         people |= audience(event)

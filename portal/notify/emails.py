@@ -1,4 +1,4 @@
-"""Plain-text email. Events that wait for one person go in one message, so an outage makes no flood."""
+"""Plain-text email. A person's queued events go in one message, so that an outage doesn't flood them."""
 
 import smtplib
 

@@ -16,7 +16,7 @@ from portal.notify.kinds import WebhookSpec
 from portal.notify.models import Cursor, Delivery, Undelivered
 from sync.locks import Lock
 
-# PostgreSQL can commit ids out of order. The site's lock waits for long transactions, and this for the rest.
+# PostgreSQL can commit ids out of order. The site lock covers long transactions; this delay covers the rest.
 SETTLING = timedelta(seconds=2)
 BATCH = 200
 PAUSES = (5, 30, 120, 600, 3600, 4 * 3600, 18 * 3600)  # in seconds, between attempts
@@ -27,7 +27,7 @@ audit_logger = logging.getLogger("audit")
 
 
 def announce() -> bool:
-    """Returns whether there was anything new."""
+    """Log new audit events and queue their deliveries. Returns whether there were any."""
     if not _news(Cursor.objects.get_or_create(pk=1)[0]):
         return False
     with Site.lock():
@@ -66,7 +66,7 @@ def lock_name(webhook_id: int | None) -> str:
 
 
 def deliver(webhook_id: int | None) -> None:
-    """Serve one webhook, or with None all email. A delivery is marked last, so a crash repeats it."""
+    """Send what is due for one webhook, or for email with None. A crash may cause a duplicate delivery."""
     queue = due().filter(webhook=webhook_id).select_related("event__tenant", "webhook").order_by("pk")
     with Lock(lock_name(webhook_id)) as lock:
         while first := queue.first():

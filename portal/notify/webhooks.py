@@ -60,7 +60,7 @@ def _signer(name: str) -> Webhook:
 
 
 def _post(url: str, headers: dict[str, str], body: bytes) -> int:
-    """The status alone: no redirect is followed, and no body is read."""
+    """Returns the HTTP status. Redirects are not followed, and the body is not read."""
     parts = urlsplit(url)
     host = parts.hostname or ""
     for address in addresses.resolve(host):

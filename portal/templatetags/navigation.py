@@ -41,7 +41,7 @@ def navigation(context: template.RequestContext) -> pages.Context:
 
 
 def _unused_lists(user: User) -> list[str]:
-    """A site needs no link to the kinds of a platform that it lacks. "New request" offers every kind."""
+    """The lists to hide from the navigation, because the user can see no records of their kinds."""
     used = {
         "tenant",
         "pool",

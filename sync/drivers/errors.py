@@ -30,7 +30,7 @@ class TargetError(Exception):
 
     @property
     def pause(self) -> float:
-        """The seconds for which to leave the target alone, within reason."""
+        """Seconds to wait before the next call: `retry_after`, capped at LONGEST_PAUSE."""
         return min(self.retry_after or 0, LONGEST_PAUSE)
 
     @property

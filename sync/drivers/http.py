@@ -1,4 +1,4 @@
-"""What the HTTP drivers share: every way in which a call can fail, as a TargetError."""
+"""Shared HTTP code for drivers. It turns every failure of a call into a TargetError."""
 
 import time
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ CAUSES = {
 
 @contextmanager
 def reaching(server: str) -> Iterator[None]:
-    """Around a urllib3 call, made with `retries=False`, and the reading of its body."""
+    """Convert errors to TargetError. Wrap a urllib3 call (`retries=False`) and the reading of its body."""
     try:
         yield
     except exceptions.SSLError as error:
@@ -41,7 +41,7 @@ def reaching(server: str) -> Iterator[None]:
 
 
 def read_until(deadline: float, response: BaseHTTPResponse) -> Iterator[bytes]:
-    """A socket's timeout restarts with each byte, so a dripping reply needs a deadline of its own."""
+    """Read the body, up to a deadline. A socket's timeout restarts with each byte, so it is not enough."""
     while chunk := response.read1(1 << 20):
         yield chunk
         if time.monotonic() > deadline:

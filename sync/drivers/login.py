@@ -7,7 +7,7 @@ from collections.abc import Callable
 from sync.drivers.errors import TargetError
 
 RENEW_AT = 0.75  # of a token's life
-REREAD_SECONDS = 30  # someone else keeps a token file fresh
+REREAD_SECONDS = 30  # how often to re-read a token file, which another program renews
 
 
 class Login:
@@ -22,7 +22,7 @@ class Login:
     def token(self) -> str:
         asked = time.monotonic()
         with self._lock:
-            if self._failure and self._failure[0] > asked:  # or a queue would wait for one timeout each
+            if self._failure and self._failure[0] > asked:  # don't time out once per waiting thread
                 raise self._failure[1]
             if (now := time.monotonic()) >= self._until:
                 try:
@@ -34,7 +34,7 @@ class Login:
             return self._token
 
     def forget(self, token: str) -> None:
-        """Unless another thread has replaced it already."""
+        """Expire this token, unless another thread has already replaced it."""
         with self._lock:
             if token == self._token:
                 self._until = 0.0

@@ -1,4 +1,4 @@
-"""Calls for which an API has no bulk form, side by side."""
+"""Runs calls in parallel, for APIs that have no bulk operation."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 
 class Parallel:
-    """A client has one, so that `width` bounds all its callers together. A call in it must not use it."""
+    """One per client, so that `width` limits all its callers together. Nested use can deadlock."""
 
     def __init__(self, width: int) -> None:
         self._threads = ThreadPoolExecutor(width)
@@ -33,7 +33,7 @@ class Parallel:
         return self.map(invoke, calls)
 
     def _attempt(self, call: Callable[[Item], Result], item: Item, asked: float) -> Result:
-        if self._target_error and self._target_error[0] > asked:  # spare it every caller's queue
+        if self._target_error and self._target_error[0] > asked:  # fail queued calls fast
             raise self._target_error[1]
         try:
             return call(item)

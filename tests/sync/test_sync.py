@@ -31,7 +31,7 @@ def test_a_pool_goes_live_in_dependency_order_and_is_removed_in_reverse(site, to
     assert set(Claim.objects.values_list("state", flat=True)) == {"ended"}
 
 
-def test_nothing_is_written_before_approval_or_when_all_holds(site, toy):
+def test_nothing_is_written_before_approval_or_when_all_matches(site, toy):
     request = site.file(pool(count=2), by="blue-dev")
     site.sync()
     assert toy.writes == []
@@ -165,7 +165,7 @@ def test_a_node_changes_hands_only_after_the_target_shows_it_gone(site, toy):
     assert (toy.pool("blue/web"), toy.pool("red/db")) == (["n1"], ["n2"])
 
 
-def test_a_sick_target_is_named_and_delays_no_other(site, toy, toy_systems):
+def test_a_failing_target_is_named_and_delays_no_other(site, toy, toy_systems):
     other = toy_systems["other"] = System()
     site.make_live({"kind": "target", "name": "other", "type": "toy", "offer": "all"})
     toy.fault = DOWN
@@ -211,7 +211,7 @@ def test_a_write_whose_reply_is_lost_is_not_mistaken_for_what_was_there_before(s
     assert toy.machine("n1").fields == {"theirs": "kept"}
 
 
-def test_a_worker_that_lost_its_lease_stops_within_one_batch(site, toy, monkeypatch):
+def test_a_worker_that_lost_its_lock_stops_within_one_batch(site, toy, monkeypatch):
     machine = types.resource_types["toy-machine"]
     monkeypatch.setattr(machine, "batch", 2)
     write_all = machine.write_all
@@ -300,7 +300,7 @@ def test_a_machine_that_keeps_registering_again_is_always_put_back(site, toy):
 def test_a_pass_with_nothing_to_change_reads_all_its_types_at_once(site, toy):
     site.make_live(pool(count=2))
     both = threading.Barrier(2, timeout=30)
-    calls = iter([lambda: None, both.wait, both.wait])  # the first asks who it is
+    calls = iter([lambda: None, both.wait, both.wait])  # the first call checks the target's identity
     toy.call = lambda: next(calls)()
 
     reconciler.reconcile(site.record("target", "toy").pk, full=True)

@@ -14,7 +14,7 @@ class Command(FilingCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
-        # Listed here for --help: the command line takes it before Django is loaded.
+        # Only here for --help: portal/cli.py handles it before Django is loaded.
         parser.add_argument("--url", help="file it on a remote portal, with the token in TENANTRY_TOKEN")
 
     def parts(self, data: bytes, options: dict[str, Any]) -> Iterator[Imported]:
@@ -28,7 +28,7 @@ class Command(FilingCommand):
         }
         connects = any(spec.get("name") not in known for spec in targets.values())
         if connects and len(targets) < len(specs) and options["approve"] and not options["dry_run"]:
-            # The rest can only be planned once the new targets have shown their nodes.
+            # The rest can only be planned once the new targets' nodes have been discovered.
             yield Imported(list(targets.values()), list(targets))
             foreground.work_on_what_is_due()
             places = {place: spec for place, spec in places.items() if place not in targets}

@@ -3,7 +3,7 @@ from django.core.management import BaseCommand, CommandError
 from approvals.spec_migrations import missing, schema
 
 ADVICE = """\
-The fields of specs have changed, and no migration says so. Write one that depends on {last},
+The fields of specs have changed, without a migration. Write one that depends on {last},
 with these operations from approvals.spec_migrations. If a field was renamed, use RenameSpecField instead.
 """
 

@@ -14,5 +14,5 @@ class Command(migrate.Command):
             super().handle(*arguments, **options)
             only_asks = options["plan"] or options["check_unapplied"]
             if not only_asks and not upgrades.unapplied_migrations():
-                # By the time, not by whether this run migrated, so that the next run ends what a crash left.
+                # Select by timestamp, even if this run migrated nothing, to finish what a crashed run left.
                 actions.refresh_all(planned_before=MigrationRecorder.Migration.objects.latest("pk").applied)

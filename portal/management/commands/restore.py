@@ -19,5 +19,5 @@ class Command(BaseCommand):
         with database.loaded(file):
             upgrades.migrate()
         freeze(f"Restored from {file.name}. Look at what has drifted before you thaw it.", actor=None)
-        restores.take_note()  # so that one thaw is enough
+        restores.take_note()  # so that the restore check doesn't freeze the site again after the thaw
         self.stdout.write("Restored, and frozen. Put credentials/ back, serve, look at the drift, then thaw.")

@@ -31,7 +31,7 @@ class Command(BaseCommand):
             jobs["web"] = lambda: serve.WebServer(listener).run()
         if not only:
             upgrades.migrate()
-            Heartbeat.objects.all().delete()  # the last run's must not make this one look ready
+            Heartbeat.objects.all().delete()  # an old heartbeat must not make this run look healthy
             self.welcome(settings.SITE_URL or f"http://127.0.0.1:{listener.getsockname()[1]}")
         upgrades.require_current()
         serve.supervise({part: jobs[part] for part in only or PARTS})
