@@ -1,5 +1,6 @@
 """The fields of a Cray target and of its pools."""
 
+from collections.abc import Callable
 from typing import Unpack
 from urllib.parse import urlsplit
 
@@ -18,13 +19,21 @@ from core.fields import (
 )
 from core.specs import Values
 from nodes.specs import PlatformSpec, PoolSpec
+from platforms.cray import ranges
 from platforms.cray.releases import RELEASES
-from platforms.cray.slurm import ranges
-from platforms.cray.slurm.specs import Ranges
 from sync.specs import CredentialsFile
 from tenants.records import Reference
 
 DNS_LABEL = r"^[a-z0-9]([a-z0-9-]*[a-z0-9])?\Z"
+
+
+class Ranges(Text):
+    def __init__(self, parse: Callable[[str], list[range]], **options: Unpack[TextOptions]) -> None:
+        super().__init__(parse, **options | {"max_length": 10_000, "required": False})
+
+    def to_internal_value(self, data: Given) -> str:
+        text = super().to_internal_value(",".join(map(str, data)) if isinstance(data, list) else data)
+        return ",".join(ranges.parts(text))
 
 
 def addresses(label: str, help_text: str, example: str) -> Ranges:

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address
 
 from core.errors import Invalid
 from core.specs import Values
-from platforms.cray.slurm import ranges
+from platforms.cray import ranges
 from platforms.cray.slurm.models import Allotment, Cluster
 from platforms.cray.slurm.specs import ADDRESS_FIELDS, ClusterSpec
 from platforms.cray.specs import HsmSpec

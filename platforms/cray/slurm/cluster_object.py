@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from core.fields import Given
 from core.specs import Values
-from platforms.cray.slurm import ranges, values
+from platforms.cray import ranges
+from platforms.cray.slurm import values
 from platforms.cray.slurm.allotments import VNI_FIELD
 from platforms.cray.slurm.commands import DAEMONS
 from platforms.cray.slurm.specs import ADDRESS_FIELDS

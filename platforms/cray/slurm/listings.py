@@ -1,8 +1,8 @@
 from approvals.record_lists import Records
 from core.listing import Column, Params, Row
 from core.models import User
+from platforms.cray.ranges import format_vnis
 from platforms.cray.slurm.models import Allotment
-from platforms.cray.slurm.ranges import format_vnis
 
 
 class Clusters(Records):

@@ -8,8 +8,8 @@ from django.db.models import Max, Min
 from core.models import Record
 from nodes.models import Pool
 from platforms.cray.layout import SLURM, Layout, layout_of
+from platforms.cray.ranges import format_vnis
 from platforms.cray.releases import RELEASES, Release
-from platforms.cray.slurm.ranges import format_vnis
 from platforms.cray.slurm.specs import ClusterSpec
 from platforms.cray.slurm.values import Values, overlaid
 from platforms.cray.specs import HsmSpec

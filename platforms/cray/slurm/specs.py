@@ -1,6 +1,5 @@
 """A Slurm cluster's spec, and the fields that other specs share with it."""
 
-from collections.abc import Callable
 from typing import Unpack
 
 from rest_framework import serializers
@@ -15,25 +14,16 @@ from core.fields import (
     Name,
     OptionalNumber,
     Options,
-    Text,
-    TextOptions,
     Typed,
 )
 from core.specs import Spec, Values
-from platforms.cray.slurm import ranges, values
+from platforms.cray import ranges
+from platforms.cray.slurm import values
+from platforms.cray.specs import Ranges
 from tenants.records import Reference
 
 ADDRESS_FIELDS = ("slurmctld.ip", "slurmctld.backupIP", "slurmdbd.ip", "slurmdbd.backupIP")
 LONGEST_NAME = 14  # the operator adds "-slurmdb", and that may have 22 characters
-
-
-class Ranges(Text):
-    def __init__(self, parse: Callable[[str], list[range]], **options: Unpack[TextOptions]) -> None:
-        super().__init__(parse, **options | {"max_length": 10_000, "required": False})
-
-    def to_internal_value(self, data: Given) -> str:
-        text = super().to_internal_value(",".join(map(str, data)) if isinstance(data, list) else data)
-        return ",".join(ranges.parts(text))
 
 
 class Setting(Typed[Given], serializers.JSONField):

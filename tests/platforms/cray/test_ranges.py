@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from platforms.cray.slurm.ranges import free_addresses, free_vnis, gaps, parse_addresses, parse_vnis
+from platforms.cray.ranges import free_addresses, free_vnis, gaps, parse_addresses, parse_vnis
 
 spans = st.lists(
     st.builds(lambda start, size: range(start, start + size), st.integers(0, 40), st.integers(1, 9))
