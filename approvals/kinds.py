@@ -21,5 +21,5 @@ class RuleKind(RecordKind[Record]):
         if not spec.approvals:
             draft.warn(change, f"Requests that fit {change.key} will be approved with nobody reading them.")
         elif (able := policy.able_to_approve(spec).count()) < spec.approvals:
-            text = f"{change.key} needs {counted(spec.approvals, 'approver')}, and has {able} to draw on."
+            text = f"{change.key} needs {counted(spec.approvals, 'approver')}, and has {able} to choose from."
             draft.warn(change, f"{text} Requests that fit it will wait.")

@@ -25,14 +25,14 @@ class Request(models.Model):
     warnings = models.PositiveIntegerField(default=0)
     idempotency_key = models.CharField(max_length=200, blank=True)
     sent_digest = models.CharField(
-        max_length=64, blank=True, help_text="Of the specs that came with the key."
+        max_length=64, blank=True, help_text="Digest of the specs first sent with the key."
     )
     filed_at = models.DateTimeField(default=timezone.now)
     planned_at = models.DateTimeField(default=timezone.now)
     decided_at = models.DateTimeField(null=True, blank=True)
-    live_at = models.DateTimeField(null=True, blank=True, help_text="When all of it was first seen to hold.")
+    live_at = models.DateTimeField(null=True, blank=True, help_text="When all of it first went live.")
     records = models.ManyToManyField(
-        Record, blank=True, related_name="requests", help_text="They give its status."
+        Record, blank=True, related_name="requests", help_text="Its status comes from these."
     )
 
     class Meta:

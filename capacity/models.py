@@ -27,11 +27,9 @@ class Move(models.Model):
     pool = models.ForeignKey(Pool, models.CASCADE, related_name="arrivals")
     stage = models.CharField(max_length=12, choices=Stage, db_index=True)
     since = models.DateTimeField(default=timezone.now)
-    reprovision = models.BooleanField(
-        help_text="Otherwise it is up there already, and only closed elsewhere."
-    )
+    reprovision = models.BooleanField(help_text="False if it already runs the new platform.")
     announced_at = models.DateTimeField(null=True, help_text="Moves announced together share one step.")
-    seen_down = models.BooleanField(default=False, help_text="So seeing it up on the new target is news.")
+    seen_down = models.BooleanField(default=False, help_text="Once seen down, being up means it rebooted.")
     parked = models.JSONField(
         default=list, help_text="The sightings that it parked, in case it is cancelled."
     )

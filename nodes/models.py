@@ -35,9 +35,7 @@ class Node(models.Model):
     gpus = models.PositiveIntegerField("GPUs", default=0)
     gpu_model = models.CharField("GPU model", max_length=200, blank=True)
     maintenance = models.CharField(max_length=200, blank=True, help_text="Why it must not be handed out.")
-    spec = models.JSONField(
-        null=True, help_text="What an admin has said of it, which discovery leaves alone."
-    )
+    spec = models.JSONField(null=True, help_text="Values that an admin has set, which outrank discovery.")
 
     def __str__(self) -> str:
         return self.name
@@ -90,7 +88,7 @@ class Pool(Record):
     target = models.ForeignKey(Target, models.PROTECT, related_name="pools")
     starts = models.DateTimeField(null=True, blank=True)
     ends = models.DateTimeField(null=True, blank=True)
-    started = models.BooleanField(default=True, help_text="Until it has, nothing is done on a target.")
+    started = models.BooleanField(default=True, help_text="Nothing is written before it starts.")
     expired = models.BooleanField(default=False, help_text="Its end has come, and its nodes go back.")
 
     @property

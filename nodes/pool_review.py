@@ -54,7 +54,9 @@ def _describe_added(change: Change[Pool], resize: Resize, draft: Draft) -> None:
     draft.say(change, f"{pool.key} gets {amount} on {pool.target.name}: {names} ({described}).")
     if PoolSpec.of(pool).placement:
         racks = {sighting.node.rack for sighting in (*resize.kept, *added)} - {""}
-        draft.say(change, f"It stands in {counted(len(racks), 'rack')}: {brief(racks) or 'none is known'}.")
+        draft.say(
+            change, f"Its nodes are in {counted(len(racks), 'rack')}: {brief(racks) or 'none is known'}."
+        )
     if pool.started:
         others = Claim.objects.filter(state__in=Claim.OCCUPYING).exclude(pool=pool)
         holders = dict(

@@ -27,9 +27,13 @@ class Target(Record):
         Record, models.CASCADE, parent_link=True, primary_key=True, related_name="as_target"
     )
     type = models.CharField(max_length=16)
-    identity = models.CharField(max_length=200, blank=True, help_text="Which system first answered.")
+    identity = models.CharField(
+        max_length=200, blank=True, help_text="Tells the system from another at its address."
+    )
     problem = models.TextField(blank=True, help_text="What the last connection check found wrong.")
-    unrendered = models.BooleanField(default=False, help_text="Its records have yet to hear a survey's news.")
+    unrendered = models.BooleanField(
+        default=False, help_text="Discovery changed something, so its records need rendering."
+    )
     surveyed_at = models.DateTimeField(null=True, blank=True)
     survey_due_at = models.DateTimeField(default=timezone.now)
     pass_due_at = models.DateTimeField(default=timezone.now)
@@ -77,12 +81,12 @@ class Resource(models.Model):
     request_id = models.BigIntegerField(null=True)
 
     # Written by the reconciler.
-    before = models.JSONField(null=True, help_text="The fields that we own, as they were before us.")
-    written = models.JSONField(null=True, help_text="What was last seen to hold.")
+    before = models.JSONField(null=True, help_text="The values of our fields before we wrote them.")
+    written = models.JSONField(null=True, help_text="The wanted fields when they last matched.")
     observed = models.JSONField(null=True)
     facts = models.JSONField(null=True)
     remote_id = models.CharField(max_length=200, blank=True)
-    sending = models.BooleanField(default=False, help_text="A write may have arrived unseen.")
+    sending = models.BooleanField(default=False, help_text="A write was sent, and its result is unknown.")
     status = models.CharField(max_length=8, choices=Status, default=Status.SYNCING, db_index=True)
     message = models.TextField(blank=True)
     blocker = models.CharField(max_length=700, blank=True)

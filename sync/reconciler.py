@@ -114,7 +114,9 @@ class Pass:
     def _put_off(self, resources: list[Resource], error: Exception) -> None:
         cause = f" {error}" if isinstance(error, TargetError) else ""
         for resource in resources:
-            outcomes.waiting(resource, f"Put off: most writes before it failed.{cause}", outcomes.LOOK_EVERY)
+            outcomes.waiting(
+                resource, f"Postponed, because most writes before it failed.{cause}", outcomes.LOOK_EVERY
+            )
         self.writer.save(resources)
 
     def _errored(self, resource: Resource, error: Exception, *, writing: bool = False) -> None:

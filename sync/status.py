@@ -1,7 +1,7 @@
 """Status is derived from resources whenever it is asked for, so it can't go stale."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from django.db.models import Case, Q, QuerySet, Value, When
 
@@ -24,10 +24,6 @@ def of_record() -> Case:
         When(Q(removed=True), then=Value(Status.WAITING.value)),
         default=Value(Status.LIVE.value),
     )
-
-
-def worst(statuses: Collection[str]) -> str:
-    return next((status.value for status in UNSETTLED if status in statuses), Status.LIVE.value)
 
 
 def reasons(record_ids: Iterable[int | Record]) -> list[Reason]:

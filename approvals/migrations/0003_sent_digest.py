@@ -7,6 +7,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             "request",
             "sent_digest",
-            models.CharField(max_length=64, blank=True, help_text="Of the specs that came with the key."),
+            models.CharField(max_length=64, blank=True, help_text="Digest of the specs first sent with the key."),
         ),
     ]

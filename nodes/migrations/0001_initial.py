@@ -31,7 +31,7 @@ class Migration(migrations.Migration):
                 ('gpus', models.PositiveIntegerField(default=0, verbose_name='GPUs')),
                 ('gpu_model', models.CharField(blank=True, max_length=200, verbose_name='GPU model')),
                 ('maintenance', models.CharField(blank=True, help_text='Why it must not be handed out.', max_length=200)),
-                ('spec', models.JSONField(help_text='What an admin has said of it, which discovery leaves alone.', null=True)),
+                ('spec', models.JSONField(help_text='Values that an admin has set, which outrank discovery.', null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -40,7 +40,7 @@ class Migration(migrations.Migration):
                 ('record_ptr', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, parent_link=True, primary_key=True, related_name='as_pool', serialize=False, to='core.record')),
                 ('starts', models.DateTimeField(blank=True, null=True)),
                 ('ends', models.DateTimeField(blank=True, null=True)),
-                ('started', models.BooleanField(default=True, help_text='Until it has, nothing is done on a target.')),
+                ('started', models.BooleanField(default=True, help_text='Nothing is written before it starts.')),
                 ('expired', models.BooleanField(default=False, help_text='Its end has come, and its nodes go back.')),
                 ('target', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='pools', to='sync.target')),
             ],

@@ -96,7 +96,7 @@ class DeviceKind(Kind[list[Node]]):
         recorded = gpus.recorded(names)
         seen = gpus.discovered(recorded)
         if partial := [names[node_id] for node_id, cards in recorded.items() if len(cards) < seen[node_id]]:
-            draft.say(changes[0], f"Discovery reports more GPUs on {brief(partial)}, so its count stands.")
+            draft.say(changes[0], f"Discovery reports more GPUs on {brief(partial)}, so its count is used.")
 
     def _devices(self, changes: list[Change[list[Node]]]) -> Iterator[tuple[Change, Device]]:
         """Each device that a change names, stored or new. `change.record` becomes its nodes."""

@@ -126,7 +126,7 @@ class NodesDrained(ResourceType[Client]):
             whose = "" if occupants.whose is Whose.ANYONE else f" of {occupants.whose}"
             seen.waiting = f"Waiting for {counted(len(pods), 'pod')}{whose} to leave {brief(busy)}."
             if self.sort is Sort.PROOF and occupants.whose is Whose.OTHERS:
-                seen.waiting += " If no plan has evicted them, ask for the pool again, unchanged."
+                seen.waiting += " If no approved plan evicts them, file the pool again unchanged to get one."
         return seen
 
 

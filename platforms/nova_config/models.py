@@ -18,13 +18,13 @@ class Deployment(Record):
     )
     revision = models.PositiveIntegerField(default=0, help_text="Counts the changes that need deploying.")
     keys = models.JSONField(default=dict, help_text="Our keys in the values file.")
-    replaces = models.BooleanField(default=False, help_text="The approver saw what they overwrite.")
+    replaces = models.BooleanField(default=False, help_text="It may overwrite keys that others set.")
     by_command = models.BooleanField(default=False, help_text="The worker deploys this revision.")
     labels = models.JSONField(default=dict, help_text="Our label's value, by node name.")
     previous_labels = models.JSONField(default=dict, help_text="The same, until the revision is deployed.")
     awaited = models.JSONField(default=dict, help_text="Devices of unknown IOMMU group, by node name.")
     blocked = models.BooleanField(
-        default=False, help_text="The values name some of those, so deploying waits."
+        default=False, help_text="The values use an awaited device, so deploying waits."
     )
     served = models.JSONField(default=dict, help_text="How many devices each alias finds, by node name.")
     disturbed = models.JSONField(default=list, help_text="The ids of the nodes whose pods it restarts.")

@@ -7,20 +7,11 @@ from platforms.openstack.target import ISOLATION_FILTER, OpenStackSpec
 from sync.models import Target
 
 MEANINGS = {
-    (
-        True,
-        True,
-    ): "isolates the pool both ways: others' servers stay off its hosts, and the tenant's on its pools",
-    (
-        True,
-        False,
-    ): "isolates the pool one way: others' servers stay off its hosts, but the tenant's may go elsewhere",
-    (
-        False,
-        True,
-    ): "isolates the pool one way: the tenant's servers stay on its pools, but others' may join them",
-    (False, False): "does not isolate the pool: any project's servers may land on its hosts",
+    (True, True): "both ways: others' servers stay off its hosts, and the tenant's on its pools",
+    (True, False): "one way: others' servers stay off its hosts, but the tenant's may go elsewhere",
+    (False, True): "one way: the tenant's servers stay on its pools, but others' may join them",
 }
+NOT_ISOLATED = "does not isolate the pool: any project's servers may land on its hosts"
 
 
 @dataclass(frozen=True)
@@ -36,16 +27,14 @@ class Isolation:
 
 def of(target: Target) -> Isolation:
     if scheduler := nova_config.scheduler(target):
-        ways, source = (
-            (ISOLATION_FILTER in scheduler.filters, scheduler.limits_tenants),
-            "By its deployed settings",
-        )
-    elif declared := OpenStackSpec.of(target).isolation:
-        ways, source = (
-            (declared in ("both", "filter"), declared in ("both", "placement")),
-            "By an admin's word",
-        )
-    else:
-        unknown = f"It is unknown whether {target.name} isolates the pool. Nova does so only when set up to."
-        return Isolation(None, None, unknown)
-    return Isolation(*ways, f"{source}, {target.name} {MEANINGS[ways]}.")
+        ways = (ISOLATION_FILTER in scheduler.filters, scheduler.limits_tenants)
+        return Isolation(*ways, f"By its deployed settings, {target.name} {_meaning(ways)}.")
+    if declared := OpenStackSpec.of(target).isolation:
+        ways = (declared in ("both", "filter"), declared in ("both", "placement"))
+        return Isolation(*ways, f"{target.name} {_meaning(ways)}. An admin says so; Tenantry can't check.")
+    unknown = f"It is unknown whether {target.name} isolates the pool. Nova does so only when set up to."
+    return Isolation(None, None, unknown)
+
+
+def _meaning(ways: tuple[bool, bool]) -> str:
+    return f"isolates the pool {MEANINGS[ways]}" if any(ways) else NOT_ISOLATED

@@ -23,6 +23,6 @@ class Identity(models.Model):
 
 
 class FailedSignIn(models.Model):
-    name = models.CharField(max_length=64, help_text="A digest, since people type passwords there too.")
+    name = models.CharField(max_length=64, help_text="A digest, as a name may be a mistyped password.")
     address = models.CharField(max_length=64)
     at = models.DateTimeField(default=timezone.now, db_index=True)

@@ -16,9 +16,9 @@ from core.errors import Invalid
 from core.models import Site
 from nodes import offers
 from nodes.pci.listing import read_listings
-from platforms.cray import xnames
+from platforms.cray import ranges, xnames
 from platforms.cray.client.login import read_credentials
-from platforms.cray.slurm import cron, ranges, values
+from platforms.cray.slurm import cron, values
 from platforms.git import yaml_keys
 from platforms.git.client import names
 from platforms.kubernetes import syntax

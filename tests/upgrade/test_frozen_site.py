@@ -3,15 +3,19 @@
 import copy
 import gzip
 import json
+import re
 from collections import Counter
 from datetime import datetime, timedelta
 
 import pytest
+import schemathesis
 from django.apps import apps
+from django.core.handlers.wsgi import WSGIHandler
 from django.core.management import CommandError, call_command
 from django.db import connection, models
 from django.db.migrations.recorder import MigrationRecorder
 from rest_framework.test import APIClient
+from schemathesis.specs.openapi.checks import response_schema_conformance
 
 from approvals import history
 from approvals.models import Request, Revision
@@ -28,6 +32,7 @@ from sync.hooks import tick
 from sync.models import Hold, Resource, Status, Target
 from sync.reconciler import reconcile
 from sync.rendering import render
+from tenants import tokens
 from tenants.models import GroupRole, Tenant
 from tests.fixtures.portal import ON_POSTGRES
 from tests.pages.visitor import Visitor
@@ -84,6 +89,18 @@ def test_all_is_there(said, site):
     browser = Visitor(site.user("site-admin")).client
     for one in (*Record.objects.all(), *Request.objects.all()):
         assert browser.get(one.get_absolute_url(), follow=True).status_code == 200
+
+
+def test_every_answer_fits_the_openapi_document(said, site):
+    admin = site.user("site-admin")
+    headers = {"Authorization": f"Bearer {tokens.issue(admin, 'test', actor=admin)}", "Host": "localhost"}
+    schema = schemathesis.openapi.from_wsgi("/api/v1/schema/", WSGIHandler(), headers=headers)
+    for path in said:
+        pk = re.search(r"/(\d+)/", path)
+        route = re.sub(r"/\d+/", "/{id}/", path.removesuffix(ALL))
+        case = schema[f"/api/v1/{route}"]["GET"].Case(path_parameters=pk and {"id": pk[1]}, headers=headers)
+        response = case.call_and_validate(checks=[response_schema_conformance])
+        assert response.status_code == 200
 
 
 def test_every_stored_spec_is_one_that_this_release_would_store(said):

@@ -19,7 +19,7 @@ class Migration(migrations.Migration):
             name='Cluster',
             fields=[
                 ('record_ptr', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, parent_link=True, primary_key=True, related_name='as_slurm_cluster', serialize=False, to='core.record')),
-                ('base', models.JSONField(help_text='Defaults and profile as approved, so that neither moves under it.')),
+                ('base', models.JSONField(help_text='Defaults and profile as approved; later changes do not apply.')),
                 ('first_turn', models.PositiveIntegerField(help_text="The pool's turnover when Slurm was first configured.")),
                 ('pool', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='slurm_cluster', to='nodes.pool')),
             ],

@@ -34,7 +34,7 @@ class Cluster(Record):
         Record, models.CASCADE, parent_link=True, primary_key=True, related_name="as_slurm_cluster"
     )
     pool = models.OneToOneField(Pool, models.PROTECT, related_name="slurm_cluster")
-    base = models.JSONField(help_text="Defaults and profile as approved, so that neither moves under it.")
+    base = models.JSONField(help_text="Defaults and profile as approved; later changes do not apply.")
     first_turn = models.PositiveIntegerField(help_text="The pool's turnover when Slurm was first configured.")
 
     @cached_property

@@ -96,9 +96,6 @@ class Kubernetes:
         """A merge patch, which never creates. None removes; `metadata.resourceVersion` guards the write."""
         return self._write("PATCH", path, patch, "application/merge-patch+json", dry_run)
 
-    def json_patch(self, path: str, operations: builtins.list[Object], *, dry_run: bool = False) -> Object:
-        return self._write("PATCH", path, operations, "application/json-patch+json", dry_run)
-
     def apply(self, path: str, body: Object, *, force: bool = False, dry_run: bool = False) -> Object:
         """Server-side apply. It creates what is missing, so it is not for Nodes."""
         return self._write("PATCH", path, body, "application/apply-patch+yaml", dry_run, force=force)

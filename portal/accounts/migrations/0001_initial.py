@@ -19,7 +19,7 @@ class Migration(migrations.Migration):
             name='FailedSignIn',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(help_text='A digest, since people type passwords there too.', max_length=64)),
+                ('name', models.CharField(help_text='A digest, as a name may be a mistyped password.', max_length=64)),
                 ('address', models.CharField(max_length=64)),
                 ('at', models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
             ],

@@ -83,7 +83,7 @@ def test_writes_and_their_refusals(portal):
     path = f"{NODES}/driver0"
     stale = {"resourceVersion": portal.get(path)["metadata"]["resourceVersion"]}
     portal.merge(path, {"metadata": {"labels": {"dry": "1"}}}, dry_run=True)
-    written = portal.json_patch(path, [{"op": "add", "path": "/metadata/labels/wet", "value": "1"}])
+    written = portal.merge(path, {"metadata": {"labels": {"wet": "1"}}})
     assert written["metadata"]["labels"].keys() & {"dry", "wet"} == {"wet"}
     assert cause_of(portal.merge, path, {"metadata": stale | {"labels": {"a": "b"}}}) is Cause.CONFLICT
     assert cause_of(portal.merge, path, {"spec": {"tants": []}}) is Cause.REFUSED

@@ -76,7 +76,7 @@ def test_a_host_that_serves_another_platform_is_disabled(site, cloud, toy, conne
         ("none", "does not isolate"),
         ("filter", "one way: others' servers stay off"),
         ("placement", "one way: the tenant's servers stay"),
-        ("both", "By an admin's word, cloud isolates the pool both ways"),
+        ("both", "isolates the pool both ways"),
     ],
 )
 def test_no_more_isolation_is_claimed_than_is_known(site, declared, words):
