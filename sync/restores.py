@@ -67,9 +67,7 @@ def _doubt(site: Site) -> str:
     is_new_worker = time.monotonic() < STARTED + FIRST_PASSES
     if (doubt := _doubt_by_note(site)) is not None:
         return doubt if doubt != COPIED or is_new_worker else ""
-    if (
-        Path(connection.settings_dict["NAME"]).parent == settings.HOME
-    ):  # the SQLite file was copied here without the last-write file
+    if Path(connection.settings_dict["NAME"]).parent == settings.HOME:  # SQLite, with no last-write file
         return LOADED if Event.objects.filter(action="resource.written").exists() else ""
     return RESTARTED if was and was.run != now["run"] and is_new_worker else ""
 

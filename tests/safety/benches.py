@@ -50,7 +50,7 @@ class Kubernetes(Bench):
 
 
 class Hsm(Bench):
-    target, nodes, driver = "cray", COMPUTE[:3], "platforms.cray.target.Hsm"
+    target, nodes, driver = "cray", COMPUTE[:3], "platforms.cray.platform.Hsm"
 
     def __init__(self, request, site, proxy):
         self.hsm = request.getfixturevalue("cray")

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 
 # The file, the protection, what replaces it, and which test must notice.
 PROTECTIONS = {
-    "crashes: a lease runs out": (
+    "crashes: a lock runs out": (
         "sync/locks.py",
         "TERM = timedelta(seconds=12)",
         "TERM = timedelta(hours=12)",

@@ -207,7 +207,7 @@ def test_an_operation_reaches_every_place_that_has_the_field(said, migrate_specs
     assert (places(name), places("renamed")) == (Counter(), before)
 
 
-def test_a_refused_backup_leaves_room_for_the_right_one(said, tmp_path, request, monkeypatch):
+def test_a_refused_backup_leaves_room_for_the_right_one(said, tmp_path, request):
     MigrationRecorder(connection).record_applied("portal", "9999_later")
     call_command("backup", tmp_path / "newer")
     connection.close()
@@ -216,7 +216,7 @@ def test_a_refused_backup_leaves_room_for_the_right_one(said, tmp_path, request,
         if ON_POSTGRES
         else tmp_path / "other"
     )
-    monkeypatch.setitem(connection.settings_dict, "NAME", str(other))
+    connection.settings_dict["NAME"] = str(other)  # `empty_database` puts the first name back
 
     with pytest.raises(CommandError, match="restore the backup from before the upgrade"):
         call_command("restore", *(tmp_path / "newer").iterdir())
