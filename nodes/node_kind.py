@@ -101,19 +101,8 @@ class NodeKind(Kind[Node]):
         known = [change.record for change in changes if change.record.pk]
         bulk.update(known, ["spec"])
         Node.objects.bulk_create(change.record for change in changes if not change.record.pk)
-        linking = [change for change in changes if change.alters("names")]
-        targets = (
-            {target.name: target for target in Target.objects.filter(type__in=platforms())} if linking else {}
-        )
-        for change in linking:
-            with change.blamed():
-                _link(change, targets, draft)
-        bulk.among(NodeName.objects.all(), "node", (change.record.pk for change in linking)).delete()
-        NodeName.objects.bulk_create(
-            NodeName(node=change.record, target_name=target_name, name=name)
-            for change in linking
-            for target_name, name in NodeSpec.of(change.after).names.items()
-        )
+        if linking := [change for change in changes if change.alters("names")]:
+            _link_all(linking, draft)
         inventory.recompute({node.pk for node in known} | {change.record.pk for change in linking})
 
     def remove(self, changes: list[Change[Node]], draft: Draft) -> None:
@@ -138,6 +127,30 @@ class NodeKind(Kind[Node]):
         if "@" in key:
             raise Invalid({"name": ["That target has no such node."]})
         return Node(name=key)
+
+
+def _link_all(changes: list[Change[Node]], draft: Draft) -> None:
+    targets = {target.name: target for target in Target.objects.filter(type__in=platforms())}
+    bulk.among(NodeName.objects.all(), "node", (change.record.pk for change in changes)).delete()
+    rows = []
+    for change in changes:
+        with change.blamed():
+            _link(change, targets, draft)
+        rows += [(change, *pair) for pair in NodeSpec.of(change.after).names.items()]
+    others = bulk.among(NodeName.objects.all(), "name", {name for _, _, name in rows})
+    nodes = {
+        (target, name): node for target, name, node in others.values_list("target_name", "name", "node__name")
+    }
+    for change, target, name in rows:
+        with change.blamed():
+            if other := nodes.get((target, name)):
+                raise Invalid(
+                    {"names": [f"{name} on {target} is {other}. Take it out of that node's names too."]}
+                )
+        nodes[target, name] = change.record.name
+    NodeName.objects.bulk_create(
+        NodeName(node=change.record, target_name=target, name=name) for change, target, name in rows
+    )
 
 
 def _link(change: Change[Node], targets: dict[str, Target], draft: Draft) -> None:

@@ -47,6 +47,22 @@ def test_two_sightings_are_one_machine_by_hardware_or_a_link_and_never_by_name(s
     assert Node.objects.get(name="n1").sightings.count() == 2
 
 
+def test_a_name_belongs_to_one_node(site, toy, toy_systems):
+    def link(node, **names):
+        return {"kind": "node", "name": node, "names": names}
+
+    toy_systems["b"] = System(0)
+    toy_systems["b"].add("m1")
+    connect(site, "b")
+    with pytest.raises(Invalid, match="unlisted on b is n1"):
+        site.file(link("n1", b="unlisted"), link("n2", b="unlisted"))
+    site.apply(link("n1", b="m1"))
+    with pytest.raises(Invalid, match="m1 on b is n1"):
+        site.file(link("n2", b="m1"))
+    site.apply(link("n2", b="m1"), link("n1"))
+    assert Sighting.objects.get(name="m1").node.name == "n2"
+
+
 def test_a_vanished_node_is_missing_and_an_empty_listing_means_unknown(site, toy):
     del toy.hardware["n8"]
     site.sync()
