@@ -159,8 +159,10 @@ def _validate(kind: Kind, change: Change, specs: dict[type[Spec], Spec], draft: 
         )
     kept = {name: before[name] for name in kind.fixed_fields if name in before} if change.replace else before
     change.after = kind.clean(spec, kind.merge(spec, kept, change.given))
-    if not draft.requester.is_admin and (barred := sorted(filter(change.alters, spec.admin_only))):
-        raise Invalid({name: ["Only an admin may set this."] for name in barred})
+    if not draft.requester.is_admin:
+        altered = sorted(filter(change.alters, spec.admin_only))
+        if barred := [n for n in altered if n in before or change.after[n] != spec.fields[n].default]:
+            raise Invalid({name: ["Only an admin may set this."] for name in barred})
 
 
 def _refuse_removing_what_is_used(changes: list[Change]) -> None:

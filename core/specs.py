@@ -21,7 +21,9 @@ class Spec(serializers.Serializer):
     attribute: str
 
     def __init_subclass__(cls) -> None:
-        cls.admin_only = cls.admin_only.union(*(getattr(base, "admin_only", ()) for base in cls.__bases__))
+        cls.admin_only = set(cls.admin_only).union(
+            *(getattr(base, "admin_only", ()) for base in cls.__bases__)
+        )
         for name, field in cls._declared_fields.items():  # DRF removed these from the class
             if isinstance(field, Typed | Spec):
                 field.attribute = name

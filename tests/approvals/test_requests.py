@@ -5,9 +5,12 @@ from django.db import connection
 
 from approvals import actions
 from approvals.models import Request
-from core.errors import Conflict
+from core.errors import Conflict, Invalid
+from core.fields import Number
 from core.models import Record
 from nodes.models import Claim
+from nodes.platforms import platform
+from nodes.specs import PoolSpec
 from tests.fixtures.toy import pool
 
 REQUESTS = "/api/v1/requests/"
@@ -211,3 +214,16 @@ def test_queries_do_not_grow_with_the_size_of_a_request(site, toy, django_assert
     site.sync()
     with django_assert_max_num_queries(170):
         site.apply(pool(nodes="big[0-999]"))
+
+
+def test_an_admin_only_field_may_keep_its_default(site, toy, monkeypatch):
+    class Ranked(PoolSpec):
+        priority = Number(default=1)
+        admin_only = {"priority"}
+
+    monkeypatch.setattr(platform("toy"), "pool_spec", Ranked)
+    site.approve(site.file(pool(count=1), by="blue-dev"))
+    site.apply(pool(priority=5))
+    for spec in (pool("db", count=1, priority=2), pool(priority=1), pool(count=1, replace=True)):
+        with pytest.raises(Invalid, match="Only an admin"):
+            site.file(spec, by="blue-dev")
