@@ -31,13 +31,27 @@ def _named(spec: type[Spec], name: str) -> type[Spec]:
     return type(name, (spec,), {})
 
 
-def _variants(kind: Kind, schema: AutoSchema) -> Iterator[tuple[str, ResolvedComponent]]:
+def _fields(spec: type[Spec], name: str, schema: AutoSchema) -> dict[str, Values]:
+    """All are optional: a change may leave any out, and members see only some of a site record's."""
+    component = schema.resolve_serializer(_named(spec, name)(), "response")
+    del schema.registry[component]
+    return {name: _optional(field) for name, field in component.schema["properties"].items()}
+
+
+def _variants(kind: Kind, schema: AutoSchema) -> Iterator[tuple[str, dict[str, Values]]]:
     for variant, spec in (kind.variants() or {"": kind.spec}).items():
-        name = f"{variant} {kind.name} spec".title().replace("-", "").replace(" ", "")
-        component = schema.resolve_serializer(_named(spec, name)(), "response")
-        # A change may leave any field out, and members see only some fields of the site's records.
-        component.schema.pop("required", None)
-        yield variant, component
+        yield variant, _fields(spec, _title(variant, kind.name, "fields"), schema)
+
+
+def _title(*words: str) -> str:
+    return " ".join(words).title().replace("-", "").replace(" ", "")
+
+
+def _component(name: str, described: Values, schema: AutoSchema) -> Values:
+    """Adds it to the document, and returns a reference to it."""
+    component = ResolvedComponent(name, ResolvedComponent.SCHEMA, {"type": "object", **described}, name)
+    schema.registry.register_on_missing(component)
+    return component.ref
 
 
 def _optional(field: Values) -> Values:
@@ -48,19 +62,15 @@ def _optional(field: Values) -> Values:
     return optional | ({"enum": [*field["enum"], None]} if "enum" in field else {})
 
 
-def _change(kind: Kind, variant: str, spec: ResolvedComponent, switches: Values) -> ResolvedComponent:
-    fields = {name: _optional(field) for name, field in spec.schema["properties"].items()} | switches
-    if kind.variant_field in fields and variant in fields[kind.variant_field].get("enum", ()):
+def _change(kind: Kind, variant: str, fields: dict[str, Values]) -> Values:
+    if variant in fields.get(kind.variant_field, {}).get("enum", ()):
         fields[kind.variant_field]["enum"] = [variant]
-    schema = {
-        "type": "object",
+    return {
         "description": f"{type(kind).__doc__} A field left out keeps its value, and null clears it.",
         "properties": {"kind": {"type": "string", "enum": [kind.name]}, **fields},
         "required": ["kind"],
         "additionalProperties": False,
     }
-    name = spec.name.removesuffix("Spec") + "Change"
-    return ResolvedComponent(name, ResolvedComponent.SCHEMA, schema, name)
 
 
 class ChangesSchema(OpenApiSerializerFieldExtension):
@@ -69,21 +79,23 @@ class ChangesSchema(OpenApiSerializerFieldExtension):
     def map_serializer_field(self, auto_schema: AutoSchema, direction: Direction) -> Values:
         switches = auto_schema.resolve_serializer(Switches(), direction).schema["properties"]
         changes = [
-            _change(kind, variant, spec, switches)
+            _component(
+                _title(variant, kind.name, "change"), _change(kind, variant, fields | switches), auto_schema
+            )
             for kind in kinds.values()
-            for variant, spec in _variants(kind, auto_schema)
+            for variant, fields in _variants(kind, auto_schema)
         ]
-        for change in changes:
-            auto_schema.registry.register_on_missing(change)
-        return {"type": "array", "items": {"anyOf": [change.ref for change in changes]}}
+        return {"type": "array", "items": {"anyOf": changes}}
 
 
 class StoredSpecSchema(OpenApiSerializerFieldExtension):
     target_class = StoredSpec
 
     def map_serializer_field(self, auto_schema: AutoSchema, direction: Direction) -> Values:
-        specs = [spec for _, spec in _variants(kinds[self.target.kind], auto_schema)]
-        if name := self.target.name:
-            field = next(one.schema["properties"][name] for one in specs if name in one.schema["properties"])
-            return _optional(field)
-        return {"anyOf": [spec.ref for spec in specs]} if len(specs) > 1 else specs[0].ref
+        """One type has the fields of all variants, since a pool's spec does not say which it is."""
+        fields: dict[str, Values] = {}
+        for _, more in _variants(kinds[self.target.kind], auto_schema):
+            fields = more | fields
+        if self.target.name:
+            return fields[self.target.name]
+        return _component(_title(self.target.kind, "spec"), {"properties": fields}, auto_schema)

@@ -157,7 +157,7 @@ def _nullable(hint: Any) -> object:
 @cache
 def reply(shape: type) -> type[serializers.Serializer]:
     """Describes, for OpenAPI, a reply that has the fields of a TypedDict."""
-    return _described(shape.__name__, get_type_hints(shape))
+    return extend_schema_serializer(many=False)(_described(shape.__name__, get_type_hints(shape)))
 
 
 def endpoint_for(listing: Listing) -> type[ListingEndpoint]:
@@ -175,5 +175,20 @@ def endpoint_for(listing: Listing) -> type[ListingEndpoint]:
         )
     )
     detail = _described(f"{name}Detail", columns | details) if details else row
-    attributes = {"listing": listing, "prefix": listing.name, "serializer_class": detail}
+    attributes = {
+        "listing": listing,
+        "prefix": listing.name,
+        "serializer_class": detail,
+        "__doc__": f"{listing.title}.",
+    }
     return described(type(f"{name}Endpoint", (*parts, ListingEndpoint), attributes))
+
+
+def describe_refusals(result: Values, **details: object) -> Values:
+    """Adds to each call in the OpenAPI document the reply that it gives when it is refused."""
+    result["components"]["schemas"]["Refusal"] = {"type": "object", "additionalProperties": {}}
+    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
+    for path in result["paths"].values():
+        for call in path.values():
+            call["responses"]["4XX"] = {"description": "Why, in `detail` or by field.", "content": content}
+    return result

@@ -187,7 +187,7 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "Tenantry",
     "VERSION": "1",
     "SERVE_INCLUDE_SCHEMA": False,
-    "POSTPROCESSING_HOOKS": [],
+    "POSTPROCESSING_HOOKS": ["core.api.describe_refusals"],
 }
 
 # Signing in

@@ -50,18 +50,18 @@ def test_a_generated_client_files_and_approves_a_request(portal, tmp_path, monke
     client = importlib.import_module("generated").AuthenticatedClient(portal.url, admin.token)
 
     def call(operation, *path, **options):
-        return importlib.import_module(f"generated.api.api.api_v1_{operation}").sync(
-            *path, client=client, **options
-        )
+        return importlib.import_module(f"generated.api.api.{operation}").sync(*path, client=client, **options)
 
     def apply(**fields):
         tenant = models.TenantChange(kind=models.TenantChangeKind.TENANT, name="blue", **fields)
-        filed = call("requests_create", body=models.Filing(changes=[tenant], reason="A new team"))
+        filed = call("api_v1_requests_create", body=models.Filing(changes=[tenant], reason="A new team"))
         assert filed.state == "pending"
         approving = models.Approving(digest=filed.plan.digest)
-        assert call("requests_approve_create", filed.id, body=approving).state == "approved"
+        assert call("api_v1_requests_approve_create", filed.id, body=approving).state == "approved"
 
     apply(description="Ocean models", quota=models.QuotaSpec(nodes=4))
     apply(quota=models.QuotaSpec(gpus=8))  # the client sends no defaults for the fields that are left out
-    [blue] = call("tenants_list").results
+    assert "changes" in call("api_v1_requests_create", body=models.Filing(changes=[], reason="Nothing"))
+    assert call("site_retrieve").frozen == ""
+    [blue] = call("api_v1_tenants_list").results
     assert (blue.spec.description, blue.spec.quota.nodes, blue.spec.quota.gpus) == ("Ocean models", 4, 8)

@@ -95,11 +95,12 @@ def test_every_answer_fits_the_openapi_document(said, site):
     admin = site.user("site-admin")
     headers = {"Authorization": f"Bearer {tokens.issue(admin, 'test', actor=admin)}", "Host": "localhost"}
     schema = schemathesis.openapi.from_wsgi("/api/v1/schema/", WSGIHandler(), headers=headers)
-    for path in said:
+    query = {"site/": {}, "usage/": {}, "availability/": {"target": "k8s", "count": 1}}
+    for path in (*said, *query):
         pk = re.search(r"/(\d+)/", path)
         route = re.sub(r"/\d+/", "/{id}/", path.removesuffix(ALL))
         case = schema[f"/api/v1/{route}"]["GET"].Case(path_parameters=pk and {"id": pk[1]}, headers=headers)
-        response = case.call_and_validate(checks=[response_schema_conformance])
+        response = case.call_and_validate(params=query.get(path), checks=[response_schema_conformance])
         assert response.status_code == 200
 
 
