@@ -23,6 +23,9 @@ class Registry(dict[str, Part]):
     def add(self, *parts: Part) -> None:
         self.clashes += [part for part in parts if self.setdefault(part.name, part) is not part]
 
+    def __missing__(self, name: str) -> Part:
+        raise KeyError(f"No app has added {name} in the ready() of its apps.py.")
+
 
 class Hooks(list[object]):
     """Objects through which a lower package calls the apps above it.

@@ -46,9 +46,9 @@ class PoolKind(RecordKind[Pool]):
 
     def clean(self, spec: Spec, values: Values) -> Values:
         if not (type := self.variant(values)):
-            raise Invalid(
-                {"target": [f"There is no target with nodes named {values.get('target') or '(none)'}."]}
-            )
+            name = values.get("target")
+            problem = f"There is no target with nodes named {name}." if name else "A new pool needs a target."
+            raise Invalid({"target": [problem]})
         values = super().clean(spec, values)
         for field in values.keys() & {"nodes", *ONE_OFF}:
             values[field] = hostlist.fold(normalised_names(type, field, values[field]))

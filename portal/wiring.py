@@ -2,21 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 
 from django.core.checks import Error
+from django.template import TemplateDoesNotExist
+from django.template.loader import get_template
 
 from approvals.importing import importers
 from core.api import endpoints
 from core.kinds import kinds
 from core.listing import listings
+from core.models import Record
 from core.pages import ui
 from core.registry import hooks
+from sync.models import Resource, Target
 from sync.types import resource_types, target_types
 from tenants.records import record_kinds
 
 
 def check(**options: object) -> list[Error]:
-    faults = [*_clashes(), *_unknown_fields(), *_unknown_places(), *_unknown_hooks()]
+    faults = [*_clashes(), *_unknown_fields(), *_unknown_places(), *_unknown_hooks(), *_malformed()]
     return [Error(fault, id="tenantry.E001") for fault in faults]
 
 
@@ -62,6 +67,31 @@ def _unknown_hooks() -> Iterator[str]:
         for name, value in vars(type(part)).items():
             if callable(value) and name[0] != "_" and not hasattr(super(type(part), part), name):
                 yield f"{_path(part)}.{name} overrides no hook."
+
+
+def _malformed() -> Iterator[str]:
+    columns = (
+        Target._meta.get_field("type"),
+        Resource._meta.get_field("type"),
+        Record._meta.get_field("kind"),
+    )
+    for registry, column in zip((target_types, resource_types, kinds), columns, strict=True):
+        longest = column.max_length or 0
+        for name, part in registry.items():
+            if isinstance(part, type):
+                yield f"Add an instance of {part.__name__}, not the class."
+                continue
+            if len(name) > longest:
+                yield f"The name of {_path(part)} is longer than {longest} characters."
+            inherited = dir(type(part).__base__)
+            for own in vars(type(part)).keys() - inherited:
+                for meant in get_close_matches(own, inherited, n=1, cutoff=0.9):
+                    yield f"{_path(part)}.{own} overrides nothing. Did you mean {meant}?"
+    for panel in ui.panels:
+        try:
+            get_template(panel.template)
+        except TemplateDoesNotExist:
+            yield f"A panel names the template {panel.template}, which does not exist."
 
 
 def _path(part: object) -> str:

@@ -75,4 +75,19 @@ def test_an_unknown_list_and_an_unknown_place_are_named(add):
     assert faults() == [
         "Lost is for the list ponds, which does not exist.",
         "A panel or a button is for the place pond, which does not exist.",
+        "A panel names the template card.html, which does not exist.",
+    ]
+
+
+def test_a_misspelt_method_a_long_name_and_a_class_are_named(monkeypatch):
+    class Careless(Platform):
+        def reveiw_pool(self):
+            pass
+
+    monkeypatch.setitem(target_types, "a-name-that-is-too-long", Careless())
+    monkeypatch.setitem(resource_types, "bare", ResourceType)
+    assert faults() == [
+        f"The name of {__name__}.Careless is longer than 16 characters.",
+        f"{__name__}.Careless.reveiw_pool overrides nothing. Did you mean review_pool?",
+        "Add an instance of ResourceType, not the class.",
     ]
