@@ -1,7 +1,7 @@
 """A system check of what the apps have registered, so that a mistake stops start-up with a clear error."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 
 from django.core.checks import Error
@@ -70,18 +70,17 @@ def _unknown_hooks() -> Iterator[str]:
 
 
 def _malformed() -> Iterator[str]:
-    columns = (
-        Target._meta.get_field("type"),
-        Resource._meta.get_field("type"),
-        Record._meta.get_field("kind"),
-    )
-    for registry, column in zip((target_types, resource_types, kinds), columns, strict=True):
-        longest = column.max_length or 0
+    columns: list[tuple[Mapping[str, object], int | None]] = [
+        (target_types, Target._meta.get_field("type").max_length),
+        (resource_types, Resource._meta.get_field("type").max_length),
+        (kinds, Record._meta.get_field("kind").max_length),
+    ]
+    for registry, longest in columns:
         for name, part in registry.items():
             if isinstance(part, type):
                 yield f"Add an instance of {part.__name__}, not the class."
                 continue
-            if len(name) > longest:
+            if longest and len(name) > longest:
                 yield f"The name of {_path(part)} is longer than {longest} characters."
             inherited = dir(type(part).__base__)
             for own in vars(type(part)).keys() - inherited:
