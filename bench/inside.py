@@ -7,10 +7,12 @@ from typing import Any
 
 from django.contrib import admin
 from django.db import connection, transaction
+from django.db.migrations.loader import MigrationLoader
 from django.urls import URLPattern, get_resolver, reverse
 from django.utils import timezone
 
 from approvals.models import Request, Revision
+from approvals.spec_migrations import RenameSpecField
 from bench import measure
 from core.bulk import batched
 from core.models import Event
@@ -61,6 +63,15 @@ def add_a_year() -> None:
             for r, p in pairs
             for _ in range(EVENTS_A_REQUEST)
         )
+
+
+@transaction.atomic
+def time_spec_migration() -> None:
+    """What an upgrade that renames a field of pools does to all stored specs. It is rolled back."""
+    state = MigrationLoader(connection).project_state()
+    rename = RenameSpecField("pool", "nodes", "renamed")
+    print(measure.once(lambda: rename.database_forwards("later", connection.schema_editor(), state, state)))
+    transaction.set_rollback(True)
 
 
 def analyse() -> None:

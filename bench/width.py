@@ -42,6 +42,8 @@ def _run(state: Path, database: str, sizes: list[int]) -> None:
                 routes[path][size] = seconds
             others["Plan a pool of a tenth of the fleet"][size] = measure.shown(filing)
             others[f"Plan {MANY} pools in one request"][size] = measure.shown(_many_pools(site, size))
+            migrating = float(site.inside("time_spec_migration()"))
+            others["Migrate every stored spec of a pool"][size] = measure.shown(migrating)
             for work, figure in (_crowd(site, request) | _commands(site, state, size)).items():
                 others[work][size] = figure
     columns = [f"{size:,} nodes" for size in sizes]
