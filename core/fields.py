@@ -74,8 +74,11 @@ class Text(Typed[str], serializers.CharField):
 
     def to_internal_value(self, data: Given) -> str:
         text = super().to_internal_value(data)
+        if self.check is None:
+            return text
+        self.run_validators(text)  # so that the check never sees, or quotes, overlong or unprintable text
         with reported():
-            tidy = self.check and self.check(text)
+            tidy = self.check(text)
         return tidy if isinstance(tidy, str) else text
 
 

@@ -29,7 +29,7 @@ class TargetKind(RecordKind[Target]):
 
     def clean(self, spec: Spec, values: Values) -> Values:
         if self.variant(values) not in target_types:  # else its fields are all reported as unknown
-            raise Invalid([f"Choose one of: {', '.join(sorted(target_types))}."])
+            raise Invalid({"type": [f"Choose one of: {', '.join(sorted(target_types))}."]})
         return super().clean(spec, values)
 
     def columns(self, change: Change[Target]) -> Values:

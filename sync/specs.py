@@ -51,7 +51,7 @@ class TargetSpec(Spec):
         style=ADVANCED,
     )
     change_windows = ListOf(
-        Text(lambda text: parse(text[:200]), max_length=200, style={"placeholder": EXAMPLE}),
+        Text(parse, max_length=200, style={"placeholder": EXAMPLE}),
         max_length=50,
         required=False,
         help_text="When writes that disturb running work may be made. With none, at any time.",

@@ -227,3 +227,16 @@ def test_an_admin_only_field_may_keep_its_default(site, toy, monkeypatch):
     for spec in (pool("db", count=1, priority=2), pool(priority=1), pool(count=1, replace=True)):
         with pytest.raises(Invalid, match="Only an admin"):
             site.file(spec, by="blue-dev")
+
+
+@pytest.mark.parametrize(
+    ("fields", "field", "words"),
+    [
+        ({"type": "vax"}, "type", "Choose one of"),
+        ({"type": "git", "url": "/srv/site.git", "branch": "a b" * 99}, "branch", "200 characters"),
+    ],
+)
+def test_a_bad_target_is_refused_at_its_field(site, fields, field, words):
+    with pytest.raises(Invalid, match=words) as refusal:
+        site.file({"kind": "target", "name": "new", **fields})
+    assert field in refusal.value.detail["changes"][0]

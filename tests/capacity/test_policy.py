@@ -97,7 +97,7 @@ def test_each_change_of_a_request_brings_its_own_rule(world, four):
 
 def test_a_request_is_not_judged_by_its_own_rules_and_none_locks_the_admins_out(world, four):
     site = world.site
-    assert "has 0 to draw on" in site.notes(site.apply(rule("strict", 2, groups=["nobody"])))
+    assert "has 0 to choose from" in site.notes(site.apply(rule("strict", 2, groups=["nobody"])))
     request = site.file({"kind": "rule", "name": "strict", "remove": True}, pool(count=1))
     assert request.plan["policy"]["rule"] == "strict"
     assert site.apply({"kind": "rule", "name": "strict", "remove": True}).state == "approved"

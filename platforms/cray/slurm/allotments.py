@@ -52,7 +52,7 @@ def _vnis(cluster: Cluster, in_use: list[str | None]) -> range:
         if list(ranges.gaps([block], taken)) != [block]:
             raise Invalid({"vnis": [f"Some of {given} are in use or excluded."]})
         return block
-    if not HsmSpec.of(target).slurm_vnis or not cluster.is_set_up_here:
+    if not HsmSpec.of(target).has("slurm_vnis") or not cluster.is_set_up_here:
         return range(0)
     size = HsmSpec.of(target).slurm_vnis_each
     if free := ranges.free_vnis(ranges.parse_vnis(HsmSpec.of(target).slurm_vnis), taken, size):
