@@ -146,7 +146,7 @@ def test_a_hundred_kills_during_two_hundred_requests(storm, own_cluster, cloud, 
 
 
 @pytest.mark.soak
-def test_a_worker_that_is_stopped_past_its_lease_leaves_no_orphan(storm, hsm):
+def test_a_worker_that_is_stopped_past_its_lock_leaves_no_orphan(storm, hsm):
     worker, stopped, resumed = storm.portal.pid("worker"), threading.Event(), threading.Event()
 
     def stop_the_worker(call, forward):
