@@ -1,13 +1,11 @@
 """Everything that happens to a request. Pages, the admin console, the API and commands all come here."""
 
-import hashlib
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import cast
 
-import orjson
 from django.db import transaction
 from django.utils import timezone
 
@@ -17,7 +15,7 @@ from approvals.shapes import Plan, StoredPlan
 from core import audit, bulk
 from core.errors import Conflict, Forbidden, Invalid, explain
 from core.models import Event, Record, Site, User
-from core.specs import Values, as_json
+from core.specs import Values, as_json, digest_of
 from sync.follow_ups import follow_up
 from tenants import access
 
@@ -47,11 +45,7 @@ def file(
         access.require_admin(actor)
     specs = as_json(specs)
     # Edits and upgrades change the stored specs, so recognise a retry by a digest of the original ones.
-    sent = (
-        hashlib.sha256(orjson.dumps(specs, option=orjson.OPT_SORT_KEYS)).hexdigest()
-        if idempotency_key
-        else ""
-    )
+    sent = digest_of(specs) if idempotency_key else ""
     with Site.lock():
         if idempotency_key and (earlier := actor.requests.filter(idempotency_key=idempotency_key).first()):
             if earlier.sent_digest != sent:

@@ -58,15 +58,12 @@ def _effect(shifts: list[ShareChange], observed: Values) -> tuple[str, list[Diff
     if is_new:  # adopting an object also removes set members that no record wants
         names += [name for name in observed if name.startswith(type.exact)]
     moves = {n: (found.get(n), goal.get(n)) for n in names if not type.same(n, goal.get(n), found.get(n))}
-    action = (
-        "update"
-        if not is_new
-        else "adopt"
-        if resource.adopt
-        else "create"
-        if type.sort.is_whole
-        else "update"
-    )
+    if is_new and resource.adopt:
+        action = "adopt"
+    elif is_new and type.sort.is_whole:
+        action = "create"
+    else:
+        action = "update"
     return action, _folded(moves, type.exact)
 
 

@@ -39,7 +39,7 @@ def _fields(spec: type[Spec], name: str, schema: AutoSchema) -> dict[str, Values
 
 
 def _variants(kind: Kind, schema: AutoSchema) -> Iterator[tuple[str, dict[str, Values]]]:
-    for variant, spec in (kind.variants() or {"": kind.spec}).items():
+    for variant, spec in kind.specs().items():
         yield variant, _fields(spec, _title(variant, kind.name, "fields"), schema)
 
 

@@ -1,11 +1,9 @@
 """Plans a request by making the real change in a transaction, which is then committed or rolled back."""
 
-import hashlib
 from collections import defaultdict
 from dataclasses import asdict, dataclass
 from typing import cast
 
-import orjson
 from django.db import transaction
 from django.utils import timezone
 
@@ -16,7 +14,7 @@ from approvals.shapes import PlannedChange, StoredNote, StoredPlan
 from core.changes import Change, Draft
 from core.errors import Invalid
 from core.models import Record, User
-from core.specs import Values
+from core.specs import Values, digest_of
 from core.text import counted
 from sync.models import Target
 from sync.rendering import RenderDiff
@@ -95,7 +93,7 @@ def _describe(draft: Draft, rendered: RenderDiff) -> StoredPlan:
     confirm, writes = next((note.name for note in notes if note.level == "danger"), ""), effects(rendered)
     destroys = bool(confirm) or any(effect["action"] == "delete" for effect in writes)
     return {
-        "digest": hashlib.sha256(orjson.dumps(decided, option=orjson.OPT_SORT_KEYS)).hexdigest(),
+        "digest": digest_of(decided),
         "confirm": confirm,
         "changes": changes[:MOST_CHANGES_SHOWN],
         "more_changes": len(changes[MOST_CHANGES_SHOWN:]),

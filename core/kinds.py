@@ -34,6 +34,10 @@ class Kind(Generic[Stored]):
         """Each variant's spec, by the variant's name."""
         return {}
 
+    def specs(self) -> dict[str, type[Spec]]:
+        """By variant. A kind with no variants has its one spec under an empty name."""
+        return self.variants() or {"": self.spec}
+
     def spec_for(self, values: Values) -> type[Spec]:
         return self.variants().get(self.variant(values), self.spec)
 

@@ -1,5 +1,6 @@
 """A spec describes one record. Forms, the API, files and undo all go through its serializer."""
 
+import hashlib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, Self
@@ -76,3 +77,8 @@ def as_json(value: object) -> Any:
     if b"\\u0000" in text:
         raise Invalid("Null characters are not allowed.")
     return orjson.loads(text)
+
+
+def digest_of(value: object) -> str:
+    """Digests are stored, so this must give the same in every release."""
+    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()

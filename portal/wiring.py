@@ -39,12 +39,13 @@ def _clashes() -> Iterator[str]:
 def _unknown_fields() -> Iterator[str]:
     """A misspelt name would switch a safeguard off."""
     for kind in kinds.values():
-        for spec in kind.variants().values() or [kind.spec]:
+        for spec in kind.specs().values():
+            fields = spec().fields
             if not issubclass(spec, kind.spec):
                 yield f"{spec.__name__} must be a subclass of {kind.spec.__name__}."
-            for name in sorted({*spec.admin_only, *kind.fixed_fields} - spec().fields.keys()):
+            for name in sorted({*spec.admin_only, *kind.fixed_fields} - fields.keys()):
                 yield f"{spec.__name__} has no field {name}, which is listed as admin-only or fixed."
-            if "adopt" in spec().fields and "adopt" not in spec.admin_only:
+            if "adopt" in fields and "adopt" not in spec.admin_only:
                 yield f"{spec.__name__} must list adopt in admin_only."
 
 

@@ -47,9 +47,8 @@ def _present(
 ) -> Edit | None:
     wanted = compare.resolved(resource, session)
     resource.observed = {name: seen.fields.get(name) for name in (*wanted, *(edit.changes if edit else ()))}
-    if (
-        not type.sort.is_whole and seen.remote_id != resource.remote_id
-    ):  # the object was recreated, as Nodes are, so reset its count of repeated drift
+    # The object was recreated, as Nodes are, so reset its count of repeated drift.
+    if not type.sort.is_whole and seen.remote_id != resource.remote_id:
         resource.drift = None
     resource.facts, resource.remote_id = seen.facts, seen.remote_id
     if seen.terminating:

@@ -43,7 +43,7 @@ def in_code() -> Schema:
     return {
         (kind.name, variant): dict(_fields(spec()))
         for kind in kinds.values()
-        for variant, spec in sorted(kind.variants().items()) or [("", kind.spec)]
+        for variant, spec in sorted(kind.specs().items())
     }
 
 

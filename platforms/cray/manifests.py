@@ -88,16 +88,11 @@ class CrayReader(manifests.ManifestReader):
 
 def _system(target: Target | None) -> Target:
     systems = Target.objects.filter(type="hsm", removed=False)
-    if (
-        len(
-            chosen := systems.filter(
-                Q(pk=target.pk) | Q(pk__in=target.used_by.all() if target.type == "kubernetes" else ())
-            )
-            if target
-            else systems
-        )
-        != 1
-    ):
+    chosen = systems
+    if target:
+        users = target.used_by.all() if target.type == "kubernetes" else ()
+        chosen = systems.filter(Q(pk=target.pk) | Q(pk__in=users))
+    if len(chosen) != 1:
         names = ", ".join(system.name for system in systems) or "none is connected yet"
         raise Invalid({"target": [f"Name a target of type hsm: {names}."]})
     return chosen[0]

@@ -1,6 +1,5 @@
 """Our keys in a YAML file on a `git` target."""
 
-import hashlib
 import textwrap
 from collections import defaultdict
 from functools import partial
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from core.specs import Values
+from core.specs import Values, digest_of
 from core.wants import Fields
 from core.yamlio import YAMLError
 from platforms.git import yaml_keys
@@ -87,13 +86,9 @@ class YamlFile(ResourceType["GitBranch"]):
             fields, facts = self.found(text, {*wanted, *(resource.before or {})}), self.facts(text)
         except (YAMLError, UnicodeError, TargetError) as error:
             return Observed(unreadable=f"Mend {resource.key}, which can't be read. {error}")
-        ours, known = digest({name: fields[name] for name in wanted}), resource.facts or {}
+        ours, known = digest_of({name: fields[name] for name in wanted}), resource.facts or {}
         commit = known["commit"] if known.get("digest") == ours else snapshot.commit
         return Observed(fields, facts={"commit": commit, "digest": ours, **facts})
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
 def with_fields(data: Values, fields: Fields) -> Values:

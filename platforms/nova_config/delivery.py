@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from django.conf import settings
 
 from core import hostlist, yamlio
+from core.specs import digest_of
 from core.text import brief
 from core.wants import Want
 from nodes.pci import iommu
-from platforms.git.resources import digest
 from platforms.git.specs import GitSpec
 from platforms.kubernetes.resources import node_fields
 from platforms.nova_config.models import Deployment
@@ -93,7 +93,7 @@ def deployment_wants(deployment: Deployment) -> Iterator[Want]:
     running = {
         "revision": deployment.revision,
         "scheduler": deployment.scheduler,
-        "labels": digest(deployment.labels),
+        "labels": digest_of(deployment.labels),
     }
     yield from groups + file + deploy + labels
     yield Want(deployment.home.pk, "nova-release", deployment.name, running, after=last)
@@ -176,4 +176,4 @@ def _labels(deployment: Deployment, after: list[Want]) -> list[Want]:
 
 
 def _labelling(deployment: Deployment) -> str:
-    return f"label-{digest(deployment.labels)[:12]}"
+    return f"label-{digest_of(deployment.labels)[:12]}"

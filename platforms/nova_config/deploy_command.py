@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
-from platforms.git.resources import digest
+from core.specs import digest_of
 from sync import actions, background
 from sync.drivers.errors import Cause, TargetError
 from sync.models import Resource
@@ -50,7 +50,7 @@ def _start(session: Session["GitBranch"], edit: Edit) -> Observed | TargetError:
 
 
 def _job(resource: Resource) -> str:
-    return f"nova-{digest(resource.key)[:16]}"
+    return f"nova-{digest_of(resource.key)[:16]}"
 
 
 def _running(resource: Resource) -> Observed:
